@@ -1,0 +1,9 @@
+"""Loading, degrading and splitting labelled images."""
+
+from scenejax.data.dataset import Data
+from scenejax.data.decoding import Preparation
+from scenejax.data.named import NAMED_SETS
+from scenejax.data.sources import degrade, load
+from scenejax.data.splits import split
+
+__all__ = ["NAMED_SETS", "Data", "Preparation", "degrade", "load", "split"]

@@ -1,0 +1,124 @@
+"""`Data`: inputs with their labels."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float, Int
+
+from scenejax.data.rows import Joined, Mapped, Rows, Selected
+from scenejax.errors import InputError
+from scenejax.runtime.batching import batch_rows
+from scenejax.runtime.cache import fingerprint
+
+_COLUMNS = ("labels", "names", "groups", "splits", "files")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Data:
+    """A batched view of inputs on disk or in memory.
+
+    Attributes:
+        inputs: Images `(n, height, width, channels)`, or what stages have made of them.
+        labels: Each row's index into `classes`.
+        classes: The class names.
+        names: Each row's file, relative to its source.
+        groups: Rows of one group never straddle a split. Identical images share one.
+        splits: "train", "val" or "test" for each row, if the source came with a split.
+        files: Each row's full path, for as long as the inputs are those files' pixels.
+        sharp: The images before they were degraded on purpose. `None` means that they came as they are.
+        validation: Rows that stages may use for choices, but not for training.
+        dropped: How many training copies of a test image the split removed.
+    """
+
+    inputs: Rows
+    labels: Int[np.ndarray, " n"]
+    classes: tuple[str, ...]
+    names: np.ndarray
+    groups: np.ndarray
+    splits: np.ndarray | None = None
+    files: np.ndarray | None = None
+    sharp: Rows | None = None
+    validation: "Data | None" = None
+    dropped: int = 0
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Data({len(self)} inputs of shape {self.shape}, {len(self.classes)} classes)"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one input."""
+        return tuple(self.inputs.shape[1:])
+
+    @property
+    def digest(self) -> str:
+        """Changes when the images, their labels or their degradation do."""
+        # The groups are digests of the files' pixels; a few rows show what has been done to them since.
+        probe = hashlib.sha256(self.sample(4).stored().tobytes()).hexdigest()
+        return fingerprint([self.groups.tolist(), self.labels.tolist(), self.classes, probe])
+
+    def stored(self, indices: np.ndarray | None = None) -> np.ndarray:
+        """Some rows, or all, as they are stored: images are uint8."""
+        return self.inputs[np.arange(len(self)) if indices is None else indices]
+
+    def array(self, indices: np.ndarray | None = None) -> Float[np.ndarray, "n ..."]:
+        """Some rows, or all, as a stage's `apply` gets them: images are floats from 0 to 1."""
+        rows = self.stored(indices)
+        return rows / np.float32(255) if rows.dtype == np.uint8 else rows
+
+    def batches(self, size: int | None = None) -> Iterator[tuple[np.ndarray, Int[np.ndarray, " size"]]]:
+        """Yields `(inputs, labels)` in order. The last batch may be short."""
+        size = size or batch_rows(self.shape)
+        for start in range(0, len(self), size):
+            indices = np.arange(start, min(start + size, len(self)))
+            yield self.array(indices), self.labels[indices]
+
+    def take(self, selection: np.ndarray) -> "Data":
+        """The rows with these numbers, or where this mask is true."""
+        indices = np.arange(len(self))[selection]
+        columns = {name: column[indices] for name in _COLUMNS if (column := getattr(self, name)) is not None}
+        sharp = None if self.sharp is None else Selected(self.sharp, indices)
+        return replace(self, inputs=Selected(self.inputs, indices), sharp=sharp, **columns)
+
+    def sample(self, count: int) -> "Data":
+        """At most `count` rows, spread evenly over the data and so over its classes."""
+        by_class = np.argsort(self.labels, kind="stable")
+        return self if count >= len(self) else self.take(by_class[np.arange(count) * len(self) // count])
+
+    def originals(self) -> "Data":
+        """The same rows before they were degraded on purpose."""
+        return self if self.sharp is None else replace(self, inputs=self.sharp, sharp=None, validation=None)
+
+    def join(self, other: "Data") -> "Data":
+        """These rows, then the other's."""
+        if (self.classes, self.shape) != (other.classes, other.shape):
+            raise InputError(f"Cannot join {self} and {other}: their classes and image sizes must agree.")
+        columns: dict[str, Any] = {}
+        for name in _COLUMNS:
+            pair = getattr(self, name), getattr(other, name)
+            columns[name] = None if any(column is None for column in pair) else np.concatenate(pair)
+        sharp = None if self.sharp is None or other.sharp is None else Joined(self.sharp, other.sharp)
+        return replace(self, inputs=Joined(self.inputs, other.inputs), sharp=sharp, **columns)
+
+    def map(self, function: Callable[..., jax.Array], *parameters: Any, images: bool = False) -> "Data":
+        """Lazily applies the jittable `function(*parameters, batch)`, to the validation view too.
+
+        With `images`, the outputs are stored in 8 bits.
+        """
+        parameters = jax.device_put(parameters)
+        inputs = Mapped(self.inputs, function, parameters, images)
+        validation = self.validation
+        if validation is not None:
+            validation = validation.map(function, *parameters, images=images)
+        return replace(self, inputs=inputs, files=None, validation=validation)
+
+    def cached(self) -> "Data":
+        """Computes lazy inputs now and keeps them: in memory, or in a temporary file if they are large."""
+        validation = None if self.validation is None else self.validation.cached()
+        return replace(self, inputs=self.stored(), validation=validation)

@@ -1,0 +1,109 @@
+"""Lazy arrays. Each reads like a NumPy array that is indexed by an array of row numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+
+from scenejax.ops.pixels import from_uint8, to_uint8
+from scenejax.runtime.batching import allocate, batch_rows, call_padded, fill_in_batches
+
+
+class Rows(Protocol):
+    """Inputs on disk, in memory, or computed on demand. uint8 stands for values from 0 to 1."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, indices: np.ndarray, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    """Some of the rows of `base`."""
+
+    base: Rows
+    indices: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.indices), *self.base.shape[1:])
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.base.dtype
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        return self.base[self.indices[indices]]
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """The rows of `first`, then those of `second`."""
+
+    first: Rows
+    second: Rows
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.first.shape[0] + self.second.shape[0], *self.first.shape[1:])
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.first.dtype
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        boundary = self.first.shape[0]
+        early = indices < boundary
+        out = allocate((len(indices), *self.shape[1:]), self.dtype)
+        out[early] = self.first[indices[early]]
+        out[~early] = self.second[indices[~early] - boundary]
+        return out
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _apply(function: Callable[..., jax.Array], images: bool, parameters: tuple, batch: jax.Array) -> jax.Array:
+    out = function(*parameters, from_uint8(batch))
+    return to_uint8(out) if images else out
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    """`function(*parameters, batch)` of the rows of `base`. Equal functions share one compiled program."""
+
+    base: Rows
+    function: Callable[..., jax.Array]
+    parameters: tuple[Any, ...]
+    images: bool
+
+    @cached_property
+    def _batch_size(self) -> int:
+        enough_for_all = 1 << max(self.base.shape[0] - 1, 0).bit_length()
+        return min(batch_rows(self.base.shape[1:]), enough_for_all)
+
+    @cached_property
+    def _output(self) -> jax.ShapeDtypeStruct:
+        batch = jax.ShapeDtypeStruct((self._batch_size, *self.base.shape[1:]), self.base.dtype)
+        return _apply.eval_shape(self.function, self.images, self.parameters, batch)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.base.shape[0], *self._output.shape[1:])
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(self._output.dtype)
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        compiled = partial(_apply, self.function, self.images, self.parameters)
+        return fill_in_batches(
+            allocate((len(indices), *self.shape[1:]), self.dtype),
+            lambda part: call_padded(compiled, self.base[indices[part]], self._batch_size),
+            self._batch_size,
+        )

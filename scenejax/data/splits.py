@@ -1,0 +1,114 @@
+"""Stratified splits that keep each group of rows together."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from scenejax.data.dataset import Data
+from scenejax.errors import InputError
+
+
+def split(
+    data: Data,
+    seed: int = 0,
+    *,
+    test: float = 0.2,
+    validation: float = 0.2,
+    per_class: int | None = None,
+    resplit: bool = False,
+) -> tuple[Data, Data, Data]:
+    """Splits into training, validation and test images.
+
+    A split that came with the data is kept, and only its missing parts are made. Identical images stay on
+    one side; in a given split, copies of a test image are dropped and counted in `train.dropped`.
+
+    Args:
+        data: The images.
+        seed: Chooses the split.
+        test: The share of each class for testing.
+        validation: The share of the rest for validation.
+        per_class: Instead of `test`: this many images a class for training and validation together.
+        resplit: Ignore a split that came with the data.
+    """
+    require_classes(data)
+    for name, share in {"test": test, "validation": validation}.items():
+        if not 0 < share < 1:
+            raise InputError(f"The {name} share is {share}; it must be between 0 and 1.")
+    if seed < 0:
+        raise InputError(f"The seed is {seed}; it must be 0 or more.")
+    random = np.random.default_rng(seed)
+    ignore_given = data.splits is None or resplit or per_class is not None
+    given = np.full(len(data), "train") if ignore_given else np.asarray(data.splits)
+
+    if per_class is not None:
+        in_test = _all_but(data, per_class, random)
+    elif not (in_test := given == "test").any():
+        in_test[given == "train"] = _draw_share(data.take(given == "train"), test, random)
+    copies = ~in_test & np.isin(data.groups, data.groups[in_test])
+    rest = ~in_test & ~copies
+    if (in_validation := rest & (given == "val")).any():
+        in_validation = rest & np.isin(data.groups, data.groups[in_validation])
+    else:
+        in_validation[rest] = _draw_share(data.take(rest), validation, random)
+
+    train = replace(data.take(rest & ~in_validation), dropped=int(copies.sum()))
+    parts = train, data.take(in_validation), data.take(in_test)
+    _check_parts(*parts)
+    return parts
+
+
+def hold_out(data: Data, share: float = 0.2) -> Data:
+    """Moves a share of each class into the validation view, if there are enough rows for that."""
+    held = _draw_share(data, share, np.random.default_rng(0))
+    return replace(data.take(~held), validation=data.take(held)) if held.any() else data
+
+
+def require_classes(data: Data) -> None:
+    """Refuses data that leaves nothing to tell apart."""
+    if not isinstance(data, Data):
+        raise InputError(f"Expected data from sj.data.load or sj.data.split, but got {type(data).__name__}.")
+    present = [data.classes[label] for label in np.unique(data.labels)]
+    if len(present) < 2:
+        found = f"only one class, {present[0]!r}" if present else "no images"
+        raise InputError(f"The data has {found}. Classifying needs at least two class folders with images.")
+
+
+def _all_but(data: Data, per_class: int, random: np.random.Generator) -> Bool[np.ndarray, " n"]:
+    counts = np.bincount(data.labels, minlength=len(data.classes))
+    if not 2 <= per_class < counts.min():
+        raise InputError(
+            f"Asked for {per_class} images a class. That must be at least 2, and fewer than the "
+            f"{counts.min()} of class {data.classes[counts.argmin()]!r}, to leave some for testing."
+        )
+    return ~_draw(data, np.full_like(counts, per_class), random)
+
+
+def _draw_share(data: Data, share: float, random: np.random.Generator) -> Bool[np.ndarray, " n"]:
+    counts = np.bincount(data.labels, minlength=len(data.classes))
+    # Rounding the running total keeps the overall share exact.
+    quotas = np.diff(np.round(np.cumsum(counts) * share), prepend=0).astype(int)
+    return _draw(data, np.minimum(np.maximum(quotas, 1), counts - 1), random)
+
+
+def _draw(data: Data, quotas: Int[np.ndarray, " classes"], random: np.random.Generator) -> np.ndarray:
+    """Picks whole groups at random, as long as they fit in their classes' quotas."""
+    _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
+    members = np.split(np.argsort(group_of, kind="stable"), np.cumsum(sizes)[:-1])
+    drawn, left = np.zeros(len(data), bool), quotas.copy()
+    for group in random.permutation(len(sizes)):
+        labels, counts = np.unique(data.labels[members[group]], return_counts=True)
+        if (counts <= left[labels]).all():
+            drawn[members[group]] = True
+            left[labels] -= counts
+    return drawn
+
+
+def _check_parts(train: Data, validation: Data, test: Data) -> None:
+    if untrained := [name for label, name in enumerate(train.classes) if label not in train.labels]:
+        raise InputError(
+            f"No training images are left for: {', '.join(map(repr, untrained))}. Add some, or, if all of "
+            "them lie in val or test folders, ask for resplit."
+        )
+    if not len(validation) or not len(test):
+        raise InputError("Too few images to split: each class needs at least 3 different ones.")

@@ -1,0 +1,1 @@
+"""Machinery that knows nothing of images: threads, devices, caches and files."""

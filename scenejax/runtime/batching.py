@@ -1,0 +1,46 @@
+"""Applying a compiled function to any number of rows, with few distinct shapes."""
+
+import math
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from scenejax.runtime.cache import cache_folder
+from scenejax.runtime.threads import in_parallel
+
+_VALUES_PER_BATCH = 2**19
+_MOST_ROWS = 256
+_MOST_BYTES_IN_MEMORY = 2**29
+
+
+def batch_rows(row_shape: tuple[int, ...]) -> int:
+    """How many rows of this shape go in a batch: a power of two."""
+    fitting = max(_VALUES_PER_BATCH // max(math.prod(row_shape), 1), 1)
+    return min(1 << (fitting.bit_length() - 1), _MOST_ROWS)
+
+
+def call_padded(function: Callable[[np.ndarray], Any], rows: np.ndarray, size: int) -> np.ndarray:
+    """Calls `function` on exactly `size` rows, so that a short last batch compiles nothing new."""
+    padding = [(0, size - len(rows))] + [(0, 0)] * (rows.ndim - 1)
+    return np.asarray(function(np.pad(rows, padding) if len(rows) < size else rows))[: len(rows)]
+
+
+def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """An empty array. A large one lives in a file that vanishes with it."""
+    if math.prod(shape) * dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
+        return np.empty(shape, dtype)
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        return np.memmap(file, dtype, "w+", shape=shape)
+
+
+def fill_in_batches(out: np.ndarray, read: Callable[[slice], np.ndarray], size: int) -> np.ndarray:
+    """Sets `out[part] = read(part)` for each run of `size` rows, on all cores."""
+
+    def fill(start: int) -> None:
+        part = slice(start, start + size)
+        out[part] = read(part)
+
+    in_parallel(fill, range(0, len(out), size))
+    return out

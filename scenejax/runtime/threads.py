@@ -1,0 +1,45 @@
+"""Independent jobs on all cores. XLA and Pillow release the GIL, so threads are enough."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 16
+_worker = threading.local()
+
+
+def cores() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[job(item) for item in items]`, with one thread a core. Inside such a job it runs in order."""
+    items = list(items)
+
+    def run(item: Item) -> Result:
+        stop_if_abandoned()
+        return job(item)
+
+    if len(items) < 2 or hasattr(_worker, "abandoned"):
+        return [run(item) for item in items]
+
+    abandoned = threading.Event()
+    with ThreadPoolExecutor(
+        min(cores(), _MOST_THREADS), initializer=lambda: setattr(_worker, "abandoned", abandoned)
+    ) as pool:
+        try:
+            return list(pool.map(run, items))
+        finally:
+            abandoned.set()
+
+
+def stop_if_abandoned() -> None:
+    """Ends a long job whose caller has given up, as after Ctrl-C, which only the main thread hears."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError

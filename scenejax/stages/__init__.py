@@ -1,0 +1,1 @@
+"""Restorers, features and heads: settings, plus `fit` and `apply`."""

@@ -1,0 +1,146 @@
+"""The MPSO paper's feature extractor."""
+
+import dataclasses
+from typing import ClassVar, NamedTuple, Self
+
+import jax
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, UInt8
+
+from scenejax.data.dataset import Data
+from scenejax.nets.dcnn import DCNNNet
+from scenejax.nets.weights import variable_shapes
+from scenejax.ops.augment import random_view
+from scenejax.ops.pixels import from_uint8, standardize
+from scenejax.stages.base import Cost, Shape, require_images
+from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
+from scenejax.stages.registry import register
+from scenejax.stages.simple import Shrink
+from scenejax.stages.trained import Trained
+from scenejax.training import loop, optimizers
+
+_LABEL_SMOOTHING = 0.1
+# Pooling, normalising and their gradients cost a CPU about this many operations for each activation.
+_ACTIVATION_COST = 100
+
+
+class _Examples(NamedTuple):
+    images: UInt8[np.ndarray, "n h w c"]
+    labels: Int[np.ndarray, " n"]
+
+
+@register("dcnn")
+class DCNN(Trained):
+    """A small convolutional network, trained with a softmax head that the next stage replaces.
+
+    Attributes:
+        steps: The most training steps.
+        learning_rate: The peak of a schedule that rises for a tenth of the steps, then falls to zero.
+        depth: Blocks of convolution and pooling. It is lowered if the image is too small for it.
+        stride: The first block's stride.
+        kernel: The first block's kernel size. The others are 3 × 3.
+        width: The first block's number of kernels, which doubles from block to block.
+        max_width: Where the doubling stops.
+        size: Larger images are shrunk to this first.
+        batch_size: Images in a step.
+        threshold: Stop when the training accuracy reaches this. The paper has 0.7; 1 trains to the end.
+        optimizer: "muon" or "adam". Adam wants about a quarter of Muon's learning rate.
+        weight_decay: Decoupled, as in AdamW.
+        zoom: Training sees random crops whose sides are at least this share of the image, half mirrored.
+    """
+
+    traced: ClassVar[tuple[str, ...]] = ("steps", "learning_rate", "threshold")
+    paddable: ClassVar[tuple[str, ...]] = ("kernel", "width")
+
+    steps: int = 2000
+    learning_rate: float = 0.02
+    depth: int = 4
+    stride: int = 2
+    kernel: int = 5
+    width: int = 32
+    max_width: int = 256
+    size: int = 128
+    batch_size: int = 25
+    threshold: float = 1.0
+    optimizer: str = "muon"
+    weight_decay: float = 0.05
+    zoom: float = 0.7
+
+    def __post_init__(self) -> None:
+        require_whole(self, "steps", least=0)
+        require_whole(self, "depth", "stride", most=16)
+        require_whole(self, "width", "max_width", "batch_size", most=4096)
+        require_whole(self, "kernel", most=31, odd=True)
+        require_whole(self, "size", least=8)
+        require_positive(self, "learning_rate", "threshold", "zoom")
+        require(self, "threshold", self.threshold <= 1, "at most 1")
+        require(self, "zoom", self.zoom <= 1, "at most 1")
+        require(self, "weight_decay", self.weight_decay >= 0, "0 or more")
+        require_one_of(self, "optimizer", "muon", "adam")
+
+    @property
+    def front(self) -> Shrink:
+        return Shrink(self.size)
+
+    @property
+    def net(self) -> DCNNNet:
+        widths = tuple(min(self.width << block, self.max_width) for block in range(self.depth))
+        return DCNNNet(widths, self.kernel, self.stride)
+
+    @property
+    def _optimizer(self) -> optimizers.Optimizer:
+        if self.optimizer == "adam":
+            return optimizers.adam(self.weight_decay)
+        return optimizers.muon(self.weight_decay, first_layer="conv0")
+
+    def suited_to(self, shape: Shape) -> Self:
+        require_images(self, shape)
+        side = min(self.front.output_shape(shape)[:2])
+        stride = min(self.stride, side // 2)
+        poolings = (-(-side // stride)).bit_length() - 1
+        return dataclasses.replace(self, stride=stride, depth=min(self.depth, poolings))
+
+    def examples(self, data: Data) -> _Examples:
+        by_class = np.argsort(data.labels, kind="stable")
+        return _Examples(self.front.transform({}, data).stored(by_class), data.labels[by_class])
+
+    def variable_shapes(self, data: Data) -> PyTree:
+        return variable_shapes(self.net, self.front.output_shape(data.shape), classes=len(data.classes))
+
+    def start(self, key: PRNGKeyArray, variables: PyTree, mask: PyTree) -> loop.TrainState:
+        target = self.threshold if self.threshold < 1 else np.inf
+        return loop.start(key, variables, mask, self._optimizer, self.steps, self.learning_rate, target)
+
+    def advance(self, state: loop.TrainState, examples: _Examples, steps: int) -> loop.TrainState:
+        classes = state.variables["params"]["softmax"].shape[-1]
+
+        def loss(variables: PyTree, key: PRNGKeyArray, rows: Array) -> tuple[Array, loop.Lesson]:
+            images, labels = (jax.numpy.asarray(column)[rows] for column in examples)
+            views = standardize(random_view(key, from_uint8(images), self.zoom))
+            logits, statistics = self.net.apply(variables, views, classes, mutable="batch_stats")
+            targets = optax.smooth_labels(jax.nn.one_hot(labels, classes), _LABEL_SMOOTHING)
+            accuracy = (logits.argmax(1) == labels).mean()
+            return optax.softmax_cross_entropy(logits, targets).mean(), loop.Lesson(statistics, accuracy)
+
+        return loop.advance(state, loss, self._optimizer, len(examples.labels), self.batch_size, steps)
+
+    def apply(self, state: PyTree, x: Float[Array, "n h w c"]) -> Float[Array, "n features"]:
+        net = self.suited_to(x.shape[1:]).net
+        return net.apply(state, standardize(self.front.apply({}, x)))
+
+    def _forward_cost(self, shape: Shape) -> float:
+        height, width, channels = self.front.output_shape(shape)
+        pixels, taps, total = height * width / self.stride**2, self.kernel**2, 0.0
+        for kernels in self.suited_to(shape).net.widths:
+            total += pixels * kernels * (2 * taps * channels + _ACTIVATION_COST)
+            pixels, taps, channels = pixels / 4, 9, kernels
+        return total
+
+    def step_cost(self, shape: Shape) -> float:
+        widths = self.suited_to(shape).net.widths
+        newton_schulz = sum(10 * b * b * (18 * a + b) for a, b in zip(widths, widths[1:], strict=False))
+        return 3 * self.batch_size * self._forward_cost(shape) + newton_schulz * (self.optimizer == "muon")
+
+    def cost(self, shape: Shape, count: int) -> Cost:
+        return Cost(self.steps * self.step_cost(shape), self._forward_cost(shape))
