@@ -91,6 +91,14 @@ class Data:
         by_class = np.argsort(self.labels, kind="stable")
         return self if count >= len(self) else self.take(by_class[np.arange(count) * len(self) // count])
 
+    def relabelled(self, classes: tuple[str, ...]) -> "Data":
+        """The same rows, numbered by another list of classes."""
+        present = [self.classes[label] for label in np.unique(self.labels)]
+        if unknown := [name for name in present if name not in classes]:
+            raise InputError(f"The class {unknown[0]!r} is not among those trained on: {list(classes)}.")
+        numbers = np.int32([classes.index(name) if name in present else -1 for name in self.classes])
+        return replace(self, labels=numbers[self.labels], classes=classes)
+
     def originals(self) -> "Data":
         """The same rows before they were degraded on purpose."""
         return self if self.sharp is None else replace(self, inputs=self.sharp, sharp=None, validation=None)
@@ -105,6 +113,10 @@ class Data:
             columns[name] = None if any(column is None for column in pair) else np.concatenate(pair)
         sharp = None if self.sharp is None or other.sharp is None else Joined(self.sharp, other.sharp)
         return replace(self, inputs=Joined(self.inputs, other.inputs), sharp=sharp, **columns)
+
+    def with_validation_joined(self) -> "Data":
+        """These rows and those of the validation view, with no such view."""
+        return self if self.validation is None else replace(self.join(self.validation), validation=None)
 
     def map(self, function: Callable[..., jax.Array], *parameters: Any, images: bool = False) -> "Data":
         """Lazily applies the jittable `function(*parameters, batch)`, to the validation view too.

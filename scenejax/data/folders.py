@@ -49,7 +49,9 @@ def list_classes(root: Path) -> list[Entry]:
             "below train, val or test."
         )
     else:
-        entries = [e for folder in splits for e in _list_split(folder, _SPLIT_NAMES[folder.name.lower()], root)]
+        entries = [
+            e for folder in splits for e in _list_split(folder, _SPLIT_NAMES[folder.name.lower()], root)
+        ]
     if not entries:
         raise InputError(f"{root} holds no class folders with images. The layout is FOLDER/CLASS/image.jpg.")
     return _unify_spelling(entries)

@@ -68,7 +68,9 @@ class Joined:
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _apply(function: Callable[..., jax.Array], images: bool, parameters: tuple, batch: jax.Array) -> jax.Array:
+def _apply(
+    function: Callable[..., jax.Array], images: bool, parameters: tuple, batch: jax.Array
+) -> jax.Array:
     out = function(*parameters, from_uint8(batch))
     return to_uint8(out) if images else out
 

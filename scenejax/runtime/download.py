@@ -16,7 +16,9 @@ MOST_UNPACKED_BYTES = 2**34
 def content_digest(folder: Path) -> str:
     """The SHA-256 of a sorted `sha256sum` listing of the folder. Archive bytes can change; this cannot."""
     names = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    listing = "".join(f"{hashlib.sha256((folder / name).read_bytes()).hexdigest()}  {name}\n" for name in names)
+    listing = "".join(
+        f"{hashlib.sha256((folder / name).read_bytes()).hexdigest()}  {name}\n" for name in names
+    )
     return hashlib.sha256(listing.encode()).hexdigest()
 
 

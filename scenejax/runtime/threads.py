@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -34,7 +34,10 @@ def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
         min(cores(), _MOST_THREADS), initializer=lambda: setattr(_worker, "abandoned", abandoned)
     ) as pool:
         try:
-            return list(pool.map(run, items))
+            futures = [pool.submit(run, item) for item in items]
+            for future in as_completed(futures):
+                future.result()  # The first failure ends the wait.
+            return [future.result() for future in futures]
         finally:
             abandoned.set()
 

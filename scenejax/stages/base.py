@@ -57,7 +57,9 @@ class Stage:
         """What a search maximises when this stage comes last: by default, accuracy."""
         outputs = self.transform(state, data).array()
         if outputs.shape[1:] != (len(data.classes),):
-            raise InputError(f"{type(self).__name__} gives no score for each class. End with a head: sj.ELM().")
+            raise InputError(
+                f"{type(self).__name__} gives no score for each class. End with a head: sj.ELM()."
+            )
         return float(np.mean(outputs.argmax(1) == data.labels)) if np.isfinite(outputs).all() else np.nan
 
     @property
@@ -77,11 +79,17 @@ class Stage:
         """The arithmetic for `count` images of this shape. The default is that it costs little."""
         return Cost()
 
+    def setting(self, path: str) -> Any:
+        """The value of a setting."""
+        require_known(
+            path, [field.name for field in dataclasses.fields(self)], f"setting of {type(self).__name__}"
+        )
+        return getattr(self, path)
+
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """A copy with other settings. In a chain, names are paths such as "features.depth"."""
-        known = [field.name for field in dataclasses.fields(self)]
         for name in settings:
-            require_known(name, known, f"setting of {type(self).__name__}")
+            self.setting(name)
         return dataclasses.replace(self, **settings)
 
 

@@ -58,7 +58,9 @@ class ELM(Stage):
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
         if (dimensions := int(np.prod(data.shape))) > MOST_FEATURES:
-            raise InputError(f"The ELM got {dimensions} features; the most is {MOST_FEATURES}. Extract fewer.")
+            raise InputError(
+                f"The ELM got {dimensions} features; the most is {MOST_FEATURES}. Extract fewer."
+            )
         data = data.cached()
         _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
         alone = sizes[group_of] == 1
@@ -101,7 +103,9 @@ class ELM(Stage):
             return state | {"support": (x - mean) * scale}
         return state
 
-    def _hidden(self, state: PyTree, x: np.ndarray, targets: np.ndarray) -> Iterator[tuple[Array, np.ndarray]]:
+    def _hidden(
+        self, state: PyTree, x: np.ndarray, targets: np.ndarray
+    ) -> Iterator[tuple[Array, np.ndarray]]:
         state = jax.device_put(state)
         for start in range(0, len(x), _ROWS_PER_BATCH):
             part = slice(start, start + _ROWS_PER_BATCH)
@@ -158,4 +162,6 @@ def _solve_dual(
     centre = hidden.mean(0)
     hidden -= centre[None]
     path, left_out = solver.dual_ridge(solver.exact_matmul(hidden, hidden.T), targets, ridges)
-    return solver.RidgePath(solver.exact_matmul(hidden.T[None], path.weights), centre, path.intercept), left_out
+    return solver.RidgePath(
+        solver.exact_matmul(hidden.T[None], path.weights), centre, path.intercept
+    ), left_out

@@ -30,11 +30,16 @@ def register(name: str) -> Callable[[Class], Class]:
 
     def decorate(cls: Class) -> Class:
         # A notebook cell that runs again may redefine its own stage, but not another's.
-        if (taken := _CLASSES.get(name)) and (taken.__module__, taken.__name__) != (cls.__module__, cls.__name__):
+        if (taken := _CLASSES.get(name)) and (taken.__module__, taken.__name__) != (
+            cls.__module__,
+            cls.__name__,
+        ):
             raise InputError(f"The stage name {name!r} belongs to {taken.__module__}.{taken.__name__}.")
         made: Any = cls if "__dataclass_fields__" in vars(cls) else dataclasses.dataclass(frozen=True)(cls)
         if not made.__dataclass_params__.frozen:
-            raise InputError(f"{cls.__name__} must be a frozen dataclass: its settings key compiled programs.")
+            raise InputError(
+                f"{cls.__name__} must be a frozen dataclass: its settings key compiled programs."
+            )
         if not issubclass(made, Stage):
             made = type(cls.__name__, (made, Stage), {"__module__": cls.__module__, "__doc__": cls.__doc__})
         _CLASSES[name], _NAMES[made] = made, name

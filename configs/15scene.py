@@ -1,0 +1,13 @@
+"""15-Scene as in the MPSO paper: 256×256, degraded at scale 3, split 80/20."""
+
+from ml_collections import ConfigDict
+
+from configs.schema import is_paper, to_config
+from scenejax.recipes.mpso import MPSORecipe, paper_budget
+from scenejax.studies.mpso import MPSOStudy
+from scenejax.studies.protocol import Protocol
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    data = Protocol(source="15scene", size=256, scale=3, resplit=True)
+    return to_config(MPSOStudy(data=data, method=paper_budget() if is_paper(variant) else MPSORecipe()))

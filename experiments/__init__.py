@@ -1,0 +1,1 @@
+"""Entry points for a checkout: `python -m experiments.NAME --config=configs/FILE.py`."""

@@ -1,0 +1,1 @@
+"""Fitting, predicting, scoring, saving and loading."""

@@ -1,0 +1,1 @@
+"""The papers' pipelines, with the defaults that configs and programs share."""

@@ -1,0 +1,1 @@
+"""Plots, closing tables and the HTML page."""

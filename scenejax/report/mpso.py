@@ -1,0 +1,113 @@
+"""The page and the closing table of a two-stage search, made from its `results.json`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import UInt8
+from tabulate import tabulate
+
+from scenejax.report.page import render
+from scenejax.report.plots import confusion_figure, convergence_figure
+
+Picture = UInt8[np.ndarray, "h w c"]
+
+_CROP = 96
+_TITLES = {"mpso": "Searched", "start_network": "Start network, no search"}
+
+
+class Crops(NamedTuple):
+    """One image before and after restoration, with the PSNR of the whole of each."""
+
+    before: Picture
+    after: Picture
+    original: Picture
+    psnr_before: float
+    psnr_after: float
+
+
+class Mistake(NamedTuple):
+    image: Picture
+    name: str
+    truth: str
+    prediction: str
+
+
+def mpso_page(results: dict[str, Any], crops: Sequence[Crops], mistakes: Sequence[Mistake]) -> str:
+    """The content of `report.html`."""
+    levels: dict[str, list] = {}
+    for trial in results["search"]["trials"]:
+        levels.setdefault(trial["level"], []).append(trial)
+    # A nested search has a classification swarm for each restorer; its outer swarm sums them up.
+    nested = "classification" not in levels
+    shown = {"restoration": levels["restoration"]} if nested else levels
+    return render(
+        "mpso.html",
+        results=results,
+        methods=_method_rows(results),
+        findings=findings(results),
+        convergence=convergence_figure(shown, in_decibels=[] if nested else ["restoration"]),
+        confusion=confusion_figure(np.array(results["test"]["confusion"]), results["data"]["classes"]),
+        crops=[Crops(_centre(a), _centre(b), _centre(c), *psnr) for a, b, c, *psnr in crops],
+        mistakes=mistakes,
+    )
+
+
+def closing_table(results: dict[str, Any]) -> str:
+    """What the terminal shows at the end."""
+    rows = _method_rows(results)
+    table = tabulate(
+        [[name, *(row[name] for row in rows.values())] for name in next(iter(rows.values()))], ["", *rows]
+    )
+    return "\n".join([table, "", *findings(results)])
+
+
+def findings(results: dict[str, Any]) -> list[str]:
+    """Whether searching and restoring helped, in plain sentences."""
+    sentences = []
+    if gain := results.get("gain"):
+        difference, low, high = (100 * gain[key] for key in ("difference", "low", "high"))
+        verdict = "beat" if low > 0 else "lost to" if high < 0 else "cannot be told apart from"
+        sentences.append(
+            f"The searched model {verdict} the start network: {difference:+.1f} points on the same "
+            f"{results['test']['images']} test images (paired 95% interval {low:+.1f} to {high:+.1f})."
+        )
+    restoration = results["restoration"]
+    verdict, outcome = ("beat", "keeps it") if restoration["used"] else ("did not beat", "leaves it out")
+    sentences.append(
+        f"The SRCNN {verdict} no restoration: {restoration['validation_accuracy']:.1%} against "
+        f"{restoration['validation_accuracy_without']:.1%} on {results['data']['validation']} validation "
+        f"images, so the model {outcome}."
+    )
+    sentences.append(f"The run took {results['seconds'] / 60:.1f} minutes on {results['hardware']}.")
+    if results["search"]["stopped_by_clock"]:
+        sentences.append(
+            "The machine fell behind the plan and the clock cut it short: the seed may not repeat."
+        )
+    return sentences
+
+
+def _method_rows(results: dict[str, Any]) -> dict[str, dict[str, str]]:
+    def row(method: dict[str, Any]) -> dict[str, str]:
+        restore, features, head = (
+            method["stages"][name]["settings"] for name in ("restore", "features", "head")
+        )
+        layer = f"{head['kernel']} kernel" if head["kernel"] else f"{head['hidden']} hidden units"
+        return {
+            "Test accuracy": f"{method['accuracy']:.1%}",
+            "95% interval": "{:.1%} to {:.1%}".format(*method["interval"]),
+            "SRCNN": "{size1}-{size2}-{size3}, {count1} and {count2} filters".format(**restore)
+            if restore
+            else "none",
+            "DCNN": f"{features['depth']} blocks",
+            "First block": "{width} kernels, {kernel}×{kernel}, stride {stride}".format(**features),
+            "Training": "{steps} steps, rate {learning_rate:g}".format(**features),
+            "ELM": f"{layer}, ridge {head['ridge']:g}",
+        }
+
+    return {_TITLES[name]: row(method) for name, method in results["methods"].items()}
+
+
+def _centre(picture: Picture) -> Picture:
+    top, left = (max(length - _CROP, 0) // 2 for length in picture.shape[:2])
+    return picture[top : top + _CROP, left : left + _CROP]

@@ -1,0 +1,42 @@
+"""Rendering a page that needs no other file and no network."""
+
+import base64
+import io
+import warnings
+from typing import Any
+
+import jinja2
+import matplotlib
+import numpy as np
+from jaxtyping import UInt8
+from matplotlib.figure import Figure
+from PIL import Image
+
+
+def _address(kind: str, content: io.BytesIO) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def figure_address(figure: Figure) -> str:
+    """A figure as SVG. Its text stays text, so the browser's fonts draw names in any script."""
+    content = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(content, format="svg", metadata={"Creator": None, "Date": None, "Type": None})
+    return _address("svg+xml", content)
+
+
+def image_address(pixels: UInt8[np.ndarray, "h w c"]) -> str:
+    image, content = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), io.BytesIO()
+    image.thumbnail((256, 256))
+    image.save(content, "png")
+    return _address("png", content)
+
+
+def render(template: str, **values: Any) -> str:
+    """Fills a template. Every value is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("scenejax.report"), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"figure": figure_address, "image": image_address, "percent": "{:.1%}".format}
+    return environment.get_template(template).render(**values)

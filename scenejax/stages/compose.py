@@ -1,0 +1,179 @@
+"""Stages made of stages."""
+
+import dataclasses
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray, PyTree
+
+from scenejax.data.dataset import Data
+from scenejax.data.splits import hold_out
+from scenejax.errors import InputError
+from scenejax.stages.base import Cost, Info, Shape, Stage, require_known
+from scenejax.stages.registry import register
+
+_HELD_OUT = 0.1
+
+
+@dataclass(frozen=True)
+class Composite(Stage):
+    """Named stages. The state and the info are dictionaries by name."""
+
+    parts: tuple[tuple[str, Stage], ...]
+
+    def __post_init__(self) -> None:
+        for name, stage in self.parts:
+            if not isinstance(stage, Stage):
+                hint = f" Write {stage.__name__}(), with brackets." if isinstance(stage, type) else ""
+                raise InputError(f"{name!r} is {stage!r}, which is not a stage.{hint}")
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.parts]
+
+    def __getitem__(self, name: str) -> Stage:
+        require_known(name, self.names, "stage of this pipeline")
+        return dict(self.parts)[name]
+
+    @property
+    def uses_labels(self) -> bool:  # type: ignore[override]
+        return any(stage.uses_labels for _, stage in self.parts)
+
+    @property
+    def chooses(self) -> bool:
+        return any(stage.chooses for _, stage in self.parts)
+
+    def settled(self, info: Info) -> Self:
+        parts = tuple(
+            (name, stage.settled(info[name]) if name in info else stage) for name, stage in self.parts
+        )
+        return dataclasses.replace(self, parts=parts)
+
+    def cost(self, shape: Shape, count: int) -> Cost:
+        costs = [stage.cost(shape, count) for _, stage in self.parts]
+        return Cost(sum(cost.fit for cost in costs), sum(cost.apply for cost in costs))
+
+    def setting(self, path: str) -> Any:
+        """The value at a path such as "features.depth", or a whole stage for "features"."""
+        name, _, rest = path.partition(".")
+        stage = self[name]
+        return stage.setting(rest) if rest else stage
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        stages = dict(self.parts)
+        inner: dict[str, dict[str, Any]] = {}
+        for path, value in settings.items():
+            name, _, rest = path.partition(".")
+            require_known(name, self.names, "stage of this pipeline")
+            if rest:
+                inner.setdefault(name, {})[rest] = value
+            else:
+                stages[name] = value
+        stages |= {name: stages[name].with_settings(changes) for name, changes in inner.items()}
+        return dataclasses.replace(self, parts=tuple(stages.items()))
+
+
+def stage_key(key: PRNGKeyArray, name: str) -> PRNGKeyArray:
+    """A stage's key depends on its name alone, so pipelines with a common prefix share its fit."""
+    return jax.random.fold_in(key, zlib.crc32(name.encode()) >> 1)
+
+
+def pass_through(stage: Stage, state: PyTree, data: Data) -> Data:
+    """The data after a fitted stage: kept if it is no larger than before, else computed when read."""
+    after = stage.transform(state, data)
+    small = math.prod(after.shape) * after.inputs.dtype.itemsize <= max(math.prod(data.shape), 2**15)
+    return after.cached() if small and after is not data else after
+
+
+@register("chain")
+class Chain(Composite):
+    """Stages one after another. Make one with `chain`."""
+
+    @property
+    def makes_images(self) -> bool:  # type: ignore[override]
+        return all(stage.makes_images for _, stage in self.parts)
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+        states, infos, borrowed = {}, {}, False
+        for position, (name, stage) in enumerate(self.parts):
+            rest = Chain(self.parts[position + 1 :])
+            if stage.uses_labels and rest.chooses and data.validation is None:
+                # Behind a stage that has seen the labels, only images it has not seen show the true error.
+                data, borrowed = hold_out(data, _HELD_OUT), True
+            states[name], infos[name] = stage.fit(stage_key(key, name), data)
+            if borrowed and stage.chooses and not rest.chooses and data.validation is not None:
+                data = data.with_validation_joined()
+                states[name], _ = stage.settled(infos[name]).fit(stage_key(key, name), data)
+            if rest.parts:
+                data = pass_through(stage, states[name], data)
+        return states, infos
+
+    def apply(self, state: PyTree, x: Array) -> Array:
+        for name, stage in self.parts:
+            x = stage.apply(state[name], x)
+        return x
+
+    def transform(self, state: PyTree, data: Data) -> Data:
+        for name, stage in self.parts:
+            data = stage.transform(state[name], data)
+        return data
+
+    def score(self, state: PyTree, data: Data) -> float:
+        name, last = self.parts[-1]
+        return last.score(state[name], Chain(self.parts[:-1]).transform(state, data))
+
+    def suited_to(self, shape: Shape) -> Self:
+        stages = dict(self.parts)
+        for name, stage in self.parts:
+            stages[name] = stage.suited_to(shape)
+            if not stage.makes_images:
+                break
+        return dataclasses.replace(self, parts=tuple(stages.items()))
+
+
+@register("concat")
+class Concat(Composite):
+    """Stages side by side on the same input. Make one with `concat`."""
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+        fits = {name: stage.fit(stage_key(key, name), data) for name, stage in self.parts}
+        return {name: fit[0] for name, fit in fits.items()}, {name: fit[1] for name, fit in fits.items()}
+
+    def apply(self, state: PyTree, x: Array) -> Array:
+        return jnp.concatenate(
+            [stage.apply(state[name], x).reshape(len(x), -1) for name, stage in self.parts], 1
+        )
+
+    def suited_to(self, shape: Shape) -> Self:
+        return dataclasses.replace(self, parts=tuple((name, s.suited_to(shape)) for name, s in self.parts))
+
+
+def _named(stages: tuple[Stage, ...], named: dict[str, Stage]) -> tuple[tuple[str, Stage], ...]:
+    if not stages and not named:
+        raise InputError("Give at least one stage.")
+    return (*((str(number), stage) for number, stage in enumerate(stages)), *named.items())
+
+
+def chain(*stages: Stage, **named: Stage) -> Chain:
+    """Runs stages in order. Those without a keyword are named "0", "1" and so on.
+
+    >>> import scenejax as sj
+    >>> pipeline = chain(features=sj.DCNN(), head=sj.ELM())
+    >>> pipeline.with_settings({"features.depth": 2})["features"].depth
+    2
+    """
+    return Chain(_named(stages, named))
+
+
+def concat(*stages: Stage, **named: Stage) -> Concat:
+    """Joins the flattened outputs of stages. They are named as in `chain`."""
+    return Concat(_named(stages, named))
+
+
+def as_chain(pipeline: Stage) -> Chain:
+    return pipeline if isinstance(pipeline, Chain) else chain(pipeline)

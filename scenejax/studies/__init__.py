@@ -1,0 +1,1 @@
+"""Whole experiments, from a data source to a run folder."""

@@ -1,0 +1,180 @@
+"""Particle swarms on the unit cube, as pure `init`, `ask` and `tell`. They minimise a loss."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from scenejax.errors import InputError
+from scenejax.swarm.space import Dimension, Space
+
+Positions = Float[Array, "particles dimensions"]
+Losses = Float[ArrayLike, " particles"]
+
+
+class SwarmState(NamedTuple):
+    """Where the particles are, and the best that each has seen. A loss of infinity means none yet."""
+
+    key: PRNGKeyArray
+    generation: Int[Array, ""]
+    positions: Positions
+    velocities: Positions
+    best_positions: Positions
+    best_losses: Float[Array, " particles"]
+
+    @property
+    def best_position(self) -> Float[Array, " dimensions"]:
+        return self.best_positions[self.best_losses.argmin()]
+
+    @property
+    def best_loss(self) -> Float[Array, ""]:
+        return self.best_losses.min()
+
+
+def _worst_if_not_finite(losses: Losses) -> Float[Array, " particles"]:
+    return jnp.where(jnp.isfinite(losses), losses, jnp.inf).astype(jnp.float32)
+
+
+@dataclass(frozen=True)
+class Swarm:
+    """What all rules share. A rule is its `move`.
+
+    Attributes:
+        particles: Positions in a generation.
+        generations: The length T of the schedules.
+        max_speed: The most that a particle moves along one dimension in a generation.
+    """
+
+    particles: int = 40
+    generations: int = 7
+    max_speed: float = 0.3
+
+    def __post_init__(self) -> None:
+        if min(self.particles, self.generations) < 1 or self.max_speed <= 0:
+            raise InputError(f"{self} needs at least one particle and one generation, and a speed above 0.")
+
+    @partial(jax.jit, static_argnums=(0, 2))
+    def init(
+        self, key: PRNGKeyArray, dimensions: int, starts: Float[ArrayLike, "m dimensions"] | None = None
+    ) -> SwarmState:
+        """Random positions, of which the first ones are `starts`."""
+        key, position_key, velocity_key = jax.random.split(key, 3)
+        shape = (self.particles, dimensions)
+        positions = jax.random.uniform(position_key, shape)
+        if starts is not None:
+            first = jnp.asarray(starts)[: self.particles]
+            positions = positions.at[: len(first)].set(first)
+        velocities = jax.random.uniform(velocity_key, shape, minval=-self.max_speed, maxval=self.max_speed)
+        none_yet = jnp.full(self.particles, jnp.inf, jnp.float32)
+        return SwarmState(key, jnp.int32(0), positions, velocities, positions, none_yet)
+
+    def ask(self, state: SwarmState) -> Positions:
+        """The positions to score next."""
+        return state.positions
+
+    @partial(jax.jit, static_argnums=0)
+    def tell(self, state: SwarmState, losses: Losses) -> SwarmState:
+        """Takes the losses of the positions asked for, and moves. NaN and ±infinity count as the worst."""
+        losses = _worst_if_not_finite(losses)
+        improved = (losses < state.best_losses) | jnp.isinf(state.best_losses)
+        key, move_key = jax.random.split(state.key)
+        state = state._replace(
+            best_positions=jnp.where(improved[:, None], state.positions, state.best_positions),
+            best_losses=jnp.minimum(losses, state.best_losses),
+        )
+        positions, velocities = self.move(move_key, state)
+        return state._replace(
+            key=key, generation=state.generation + 1, positions=positions, velocities=velocities
+        )
+
+    def rescore(self, state: SwarmState, losses: Losses) -> SwarmState:
+        """Replaces the losses of `best_positions`, after the objective has changed."""
+        return state._replace(best_losses=_worst_if_not_finite(losses))
+
+    def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
+        """The next positions and velocities."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class RandomSearch(Swarm):
+    """Fresh uniform positions in each generation."""
+
+    def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
+        return jax.random.uniform(key, state.positions.shape), state.velocities
+
+
+@dataclass(frozen=True)
+class PSO(Swarm):
+    """v ← ωv + c₁r₁(own best − x) + c₂r₂(swarm's best − x), with the constants of Clerc and Kennedy (2002)."""
+
+    def coefficients(self, generation: ArrayLike) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+        """The inertia ω, the cognitive factor c₁ and the social factor c₂."""
+        return 0.7298, 1.49618, 1.49618
+
+    def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
+        inertia, cognitive, social = self.coefficients(state.generation)
+        own, shared = jax.random.uniform(key, (2, *state.positions.shape))
+        # While every loss has been NaN there is no best to approach.
+        leader = jnp.where(jnp.isfinite(state.best_loss), state.best_position[None], own)
+        velocities = (
+            inertia * state.velocities
+            + cognitive * own * (state.best_positions - state.positions)
+            + social * shared * (leader - state.positions)
+        ).clip(-self.max_speed, self.max_speed)
+        moved = state.positions + velocities
+        # A particle bounces off a wall; one that kept pushing would stick there.
+        return moved.clip(0, 1), jnp.where((moved < 0) | (moved > 1), -0.5 * velocities, velocities)
+
+
+@dataclass(frozen=True)
+class MPSO(PSO):
+    """PSO with the MPSO paper's schedules over the generations t = 0 … T.
+
+    c₁ falls from 2.5 to 0.5 and c₂ rises from 0.5 to 2.5. ω is 0.9 while t < 0.2 T, and then
+    1 / (1 + exp((10 t − 2 T) / T)).
+
+    >>> swarm = MPSO(particles=20, generations=30)
+    >>> state = swarm.init(jax.random.key(0), 2)
+    >>> for _ in range(30):
+    ...     state = swarm.tell(state, ((swarm.ask(state) - 0.25) ** 2).sum(1))
+    >>> print(state.best_position.round(2))
+    [0.25 0.25]
+    """
+
+    def coefficients(self, generation: ArrayLike) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+        progress = jnp.minimum(generation / self.generations, 1)
+        inertia = jnp.where(5 * generation < self.generations, 0.9, jax.nn.sigmoid(2 - 10 * progress))
+        return inertia, 2.5 - 2 * progress, 0.5 + 2 * progress
+
+
+RULES: dict[str, type[Swarm]] = {"mpso": MPSO, "pso": PSO, "random": RandomSearch}
+
+
+class Minimum(NamedTuple):
+    """The best settings, their loss, and the best loss after each generation."""
+
+    settings: dict[str, Array]
+    loss: Float[Array, ""]
+    history: Float[Array, " generations"]
+
+
+def minimize(
+    key: PRNGKeyArray,
+    objective: Callable[[dict[str, Array]], Float[Array, ""]],
+    space: Mapping[str, Dimension] | Space,
+    swarm: Swarm,
+) -> Minimum:
+    """Runs a swarm on a jittable objective, as one `scan`. It works under `jit` and `vmap`."""
+    space = Space(space)
+
+    def generation(state: SwarmState, _: None) -> tuple[SwarmState, Array]:
+        state = swarm.tell(state, jax.vmap(lambda at: objective(space.traced(at)))(swarm.ask(state)))
+        return state, state.best_loss
+
+    state, history = jax.lax.scan(generation, swarm.init(key, len(space)), length=swarm.generations)
+    return Minimum(space.traced(state.best_position), state.best_loss, history)

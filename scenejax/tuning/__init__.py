@@ -1,0 +1,1 @@
+"""Searching a pipeline's settings. Nothing here knows a particular network, or sees test images."""

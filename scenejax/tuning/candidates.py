@@ -1,0 +1,79 @@
+"""From a point of a space to the pipeline that a trial trains."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from scenejax.runtime.cache import fingerprint
+from scenejax.stages.base import Shape
+from scenejax.stages.compose import Chain
+from scenejax.stages.trained import SEGMENT, Trained
+from scenejax.swarm.space import Space
+from scenejax.tuning.effort import Effort
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A pipeline in three parts: a `prefix` that trials share, a `network` that is halved, and the `rest`.
+
+    Without a network, `rest` is simply fitted.
+    """
+
+    prefix: Chain
+    name: str
+    network: Trained | None
+    rest: Chain
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(repr(self))
+
+    @property
+    def shared(self) -> Chain:
+        """All that comes before the network's first weight."""
+        front = self.network and self.network.front
+        return self.prefix if front is None else Chain((*self.prefix.parts, (f"{self.name} front", front)))
+
+
+@dataclass(frozen=True)
+class Family:
+    """All the candidates that a space makes of a pipeline, for inputs of one shape."""
+
+    pipeline: Chain
+    space: Space
+    effort: Effort
+    shape: Shape
+
+    def check(self) -> None:
+        """Refuses a mistyped name or a bound that a stage does not allow, before any training."""
+        for settings in self.space.extremes():
+            self.whole(settings)
+
+    def whole(self, settings: dict[str, Any]) -> Chain:
+        """The pipeline with these settings, repaired where the images are too small for them."""
+        return self.pipeline.with_settings(settings).suited_to(self.shape)
+
+    def repaired(self, settings: dict[str, Any]) -> dict[str, Any]:
+        whole = self.whole(settings)
+        return {name: whole.setting(name) for name in settings}
+
+    def candidate(self, settings: dict[str, Any]) -> Candidate:
+        parts = self.whole(settings).parts
+        first = min(self.pipeline.names.index(path.partition(".")[0]) for path in self.space.names)
+        for position in reversed(range(first, len(parts))):
+            name, stage = parts[position]
+            if isinstance(stage, Trained):
+                if f"{name}.steps" not in self.space.names:
+                    steps = self.effort.steps or max(stage.steps // 5, SEGMENT)
+                    stage = replace(stage, steps=min(steps, stage.steps))
+                return Candidate(Chain(parts[:position]), name, stage, Chain(parts[position + 1 :]))
+        return Candidate(Chain(parts[:-1]), "", None, Chain(parts[-1:]))
+
+    def largest(self, name: str) -> dict[str, Any]:
+        """The top of the range of each of a network's paddable settings."""
+        stages = [self.whole(settings)[name] for settings in self.space.extremes()]
+        largest: dict[str, Any] = {}
+        for stage in stages:
+            for setting in stage.paddable if isinstance(stage, Trained) else ():
+                largest[setting] = max(largest.get(setting, 0), getattr(stage, setting))
+        return largest

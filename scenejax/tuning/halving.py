@@ -1,0 +1,179 @@
+"""Scoring a generation: shared prefixes are fitted once, and networks train as populations, in rungs."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from jaxtyping import PRNGKeyArray, PyTree
+
+from scenejax.data.dataset import Data
+from scenejax.runtime.population import on_accelerator, population_layout, run_calls, share
+from scenejax.stages.base import Info
+from scenejax.stages.compose import Chain, pass_through, stage_key
+from scenejax.stages.trained import Diverged, Trained, is_finite, train_population
+from scenejax.training.loop import TrainState
+from scenejax.tuning.candidates import Candidate, Family
+from scenejax.tuning.costs import CostModel
+from scenejax.tuning.effort import Rung, survivors
+
+_KEPT_PREFIXES = 4
+
+
+class Outcome(NamedTuple):
+    """How a candidate did. Only complete trials are compared for the winner."""
+
+    score: float | None  # None if it diverged
+    steps: int
+    complete: bool
+    info: Info
+    planned_seconds: float
+
+
+@dataclass
+class _Run:
+    """One network in training, and the candidates that differ only behind it."""
+
+    name: str
+    network: Trained
+    static: Trained
+    shared: Chain
+    data: Data
+    candidates: list[Candidate] = field(default_factory=list)
+    state: TrainState | None = None
+    steps: int = 0
+
+
+class Scorer:
+    """Scores candidates on `data.validation`."""
+
+    def __init__(self, key: PRNGKeyArray, data: Data, costs: CostModel) -> None:
+        self._key, self._data, self._costs = key, data, costs
+        self._layout = population_layout()
+        self._after = lru_cache(_KEPT_PREFIXES)(self._fit_prefix)
+
+    def score(
+        self,
+        family: Family,
+        candidates: Sequence[Candidate],
+        favoured: Sequence[Candidate] = (),
+        on_progress: Callable[[float], object] = lambda seconds: None,
+    ) -> dict[str, Outcome]:
+        """The outcome for each candidate's key. The `favoured` are never halved away."""
+        outcomes: dict[str, Outcome] = {}
+        plain, runs = self._prepare(family, candidates, outcomes)
+
+        def score_plain(candidate: Candidate) -> None:
+            score, info = self._fit_and_score(candidate.rest, plain[candidate])
+            outcomes[candidate.key] = Outcome(score, 0, True, info, self._costs.fitting(candidate.rest))
+            on_progress(outcomes[candidate.key].planned_seconds)
+
+        def best_score(run: _Run) -> float:
+            return max(-math.inf if (s := outcomes[c.key].score) is None else s for c in run.candidates)
+
+        run_calls(score_plain, list(plain), self._layout)
+        for rung in family.effort.ladder():
+            self._climb(runs, rung, outcomes, on_progress)
+            ranked = sorted(
+                (run for run in runs if best_score(run) > -math.inf), key=best_score, reverse=True
+            )
+            kept = survivors(len(ranked))
+            runs = ranked[:kept] + [
+                run for run in ranked[kept:] if any(c in favoured for c in run.candidates)
+            ]
+        return outcomes
+
+    def _fit_prefix(self, prefix: Chain) -> Data:
+        if not prefix.parts:
+            return self._data
+        name, stage = prefix.parts[-1]
+        data = self._after(Chain(prefix.parts[:-1]))
+        return pass_through(stage, stage.fit(stage_key(self._key, name), data)[0], data)
+
+    def _prepare(
+        self, family: Family, candidates: Sequence[Candidate], outcomes: dict[str, Outcome]
+    ) -> tuple[dict[Candidate, Data], list[_Run]]:
+        """The inputs of candidates that have no network, and a run for each distinct network."""
+        inputs: dict[Chain, Data | None] = {}
+        plain, runs = {}, {}
+        for candidate in candidates:
+            name, network, shared = candidate.name, candidate.network, candidate.shared
+            if shared not in inputs:
+                try:
+                    inputs[shared] = self._after(shared)
+                except Diverged:
+                    inputs[shared] = None
+            if (data := inputs[shared]) is None:
+                outcomes[candidate.key] = Outcome(None, 0, True, {}, 0)
+            elif network is None:
+                plain[candidate] = data
+            else:
+                # Padding saves an accelerator compilations, and would only cost a CPU arithmetic.
+                static = network.suited_to(data.shape).static(
+                    family.largest(name) if on_accelerator() else None
+                )
+                run = _Run(name, network.suited_to(data.shape), static, shared, data)
+                runs.setdefault((shared, network), run).candidates.append(candidate)
+        return plain, list(runs.values())
+
+    def _climb(
+        self,
+        runs: list[_Run],
+        rung: Rung,
+        outcomes: dict[str, Outcome],
+        on_progress: Callable[[float], object],
+    ) -> None:
+        """Trains each group of same-shaped networks on to the rung's end, and scores them."""
+        groups: dict[tuple[Any, ...], list[_Run]] = defaultdict(list)
+        for run in runs:
+            groups[run.shared, run.static, run.network.steps].append(run)
+        size = self._layout.size
+        calls = [group[i : i + size] for group in groups.values() for i in range(0, len(group), size)]
+        # Starting with the longest leaves the least time in which a core waits.
+        calls.sort(key=lambda call: call[0].static.step_cost(self._data.shape), reverse=True)
+
+        def train_and_score(call: list[_Run]) -> None:
+            first, before = call[0], call[0].steps
+            steps = rung.steps(first.network.steps)
+            states = [
+                run.state or run.network.init(stage_key(self._key, run.name), run.data, run.static)
+                for run in call
+            ]
+            examples = share(first.static.examples(replace(first.data, validation=None)), self._layout)
+            states = train_population(first.static, states, examples, steps - before, self._layout)
+            for run, state in zip(call, states, strict=True):
+                run.state, run.steps = state, steps
+                for candidate, (score, info) in self._score_run(run, state.variables, rung).items():
+                    seconds = self._costs.rung(candidate, rung, before)
+                    spent = outcomes[candidate.key].planned_seconds if candidate.key in outcomes else 0
+                    outcomes[candidate.key] = Outcome(score, steps, rung.is_last, info, spent + seconds)
+                    on_progress(seconds)
+
+        run_calls(train_and_score, calls, self._layout)
+
+    def _score_run(
+        self, run: _Run, variables: PyTree, rung: Rung
+    ) -> dict[Candidate, tuple[float | None, Info]]:
+        if not is_finite(variables):
+            return dict.fromkeys(run.candidates, (None, {}))
+        assert run.data.validation is not None
+        if not run.candidates[0].rest.parts:
+            return {run.candidates[0]: (_finite(run.static.score(variables, run.data.validation)), {})}
+        # A few images of each class are needed however many classes there are.
+        count = min(max(rung.images, 10 * len(run.data.classes)), len(run.data))
+        data = pass_through(run.static, variables, run.data.sample(int(count)))
+        return {candidate: self._fit_and_score(candidate.rest, data) for candidate in run.candidates}
+
+    def _fit_and_score(self, rest: Chain, data: Data) -> tuple[float | None, Info]:
+        assert data.validation is not None
+        try:
+            state, info = rest.fit(self._key, data)
+        except Diverged:
+            return None, {}
+        return _finite(rest.score(state, data.validation)), info
+
+
+def _finite(score: float) -> float | None:
+    return score if math.isfinite(score) else None

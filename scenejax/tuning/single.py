@@ -1,0 +1,76 @@
+"""One swarm over any pipeline."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+
+from jaxtyping import PRNGKeyArray
+
+from scenejax.data.dataset import Data
+from scenejax.stages.base import Stage
+from scenejax.stages.compose import as_chain
+from scenejax.swarm.space import Dimension, Space
+from scenejax.tuning.candidates import Family
+from scenejax.tuning.effort import Effort
+from scenejax.tuning.found import Found
+from scenejax.tuning.level import Level
+from scenejax.tuning.plan import plan_search
+from scenejax.tuning.session import open_session
+
+
+def search(
+    key: PRNGKeyArray,
+    pipeline: Stage,
+    space: Mapping[str, Dimension] | Space,
+    train: Data,
+    validation: Data,
+    *,
+    particles: int = Effort.particles,
+    generations: int = Effort.generations,
+    steps: int | None = Effort.steps,
+    rungs: int = Effort.rungs,
+    rule: str = Effort.rule,
+    minutes: float | None = None,
+    workdir: str | os.PathLike | None = None,
+) -> Found:
+    """Finds the settings with the best validation score, and trains them on both sets of images.
+
+    The score is accuracy, or PSNR for a pipeline that ends in a restorer. One particle starts at the
+    pipeline's own settings.
+
+    Args:
+        key: Seeds the swarm and all training.
+        pipeline: A chain of stages.
+        space: Dimensions by path, such as "features.depth". A stage's name alone takes a `Choice` of stages.
+        train: Trials train on these images,
+        validation: and are scored on these.
+        particles, generations, steps, rungs, rule: As in `Effort`.
+        minutes: A time budget, which includes the final training.
+        workdir: Keeps a journal and the model. The same call goes on from there.
+    """
+    start = as_chain(pipeline)
+    family = Family(start, Space(space), Effort(particles, generations, steps, rungs, rule), train.shape)
+    family.check()
+    identity = {"space": family.space, "effort": family.effort}
+    with open_session(key, start, train, validation, minutes, workdir, **identity) as session:
+
+        def seconds_for(families: Sequence[Family]) -> float:
+            [one] = families
+            prefix = one.candidate({}).prefix
+            return session.costs.fitting(prefix) + one.effort.generations * session.costs.generation(one)
+
+        planned = session.journal.once(
+            "plan", lambda: asdict(plan_search([family], seconds_for, session.budget)[0])
+        )
+        level = Level("search", session, replace(family, effort=Effort(**planned)))
+        level.run(level.family.effort.generations, unit="{:.4g}")
+        models = session.train_finally({"model": level.best_pipeline.settled(level.best.info)})
+    return Found(
+        model=models["model"],
+        settings=level.best.settings,
+        score=level.best.score or 0.0,
+        trials=tuple(level.trials),
+        plan={level.name: level.family.effort},
+        seconds=session.seconds,
+        stopped_by_clock=session.stopped_by_clock,
+    )

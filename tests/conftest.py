@@ -1,0 +1,79 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from PIL import Image
+
+import scenejax as sj
+
+ROOT = Path(__file__).parent.parent
+
+jax.config.update("jax_default_matmul_precision", "highest")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SCENEJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        sj.enable_compilation_cache()
+        yield
+
+
+@pytest.fixture(scope="session")
+def write_classes():
+    """Writes noisy stripes, whose direction is the class."""
+
+    def write(root, classes=("across", "down", "slant"), count=20, size=24, colour=False, seed=0):
+        random = np.random.default_rng(seed)
+        y, x = np.mgrid[:size, :size]
+        for label, name in enumerate(classes):
+            (root / name).mkdir(parents=True)
+            along = (y, x, x + y, x - y)[label]
+            for number in range(count):
+                stripes = np.sin(along * random.uniform(0.6, 0.9) + random.uniform(0, 6))[..., None]
+                pixels = 128 + 50 * stripes + random.normal(0, 15, (size, size, 3 if colour else 1))
+                image = Image.fromarray(pixels.clip(0, 255).astype(np.uint8).squeeze())
+                image.save(root / name / f"{number:02}.png")
+        return root
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def stripes_folder(tmp_path_factory, write_classes):
+    return write_classes(tmp_path_factory.mktemp("stripes"), count=30)
+
+
+@pytest.fixture(scope="session")
+def stripes(stripes_folder, private_cache):
+    """Training, validation and test images."""
+    return sj.data.split(sj.data.load(stripes_folder))
+
+
+@pytest.fixture(scope="session")
+def demo(private_cache):
+    return sj.data.split(sj.data.load("demo"))
+
+
+@pytest.fixture(scope="session")
+def scenes(private_cache):
+    if not os.environ.get("SCENEJAX_DATA"):
+        pytest.skip("SCENEJAX_DATA is unset; it names the folder that holds 15scene")
+    if not Path(os.environ["SCENEJAX_DATA"], "15scene").is_dir():
+        pytest.skip("SCENEJAX_DATA holds no 15scene")
+    return sj.data.load("15scene")
+
+
+@pytest.fixture(scope="session")
+def python():
+    """Runs Python in the checkout, as a user would."""
+
+    def run(*arguments, **environment):
+        command = [sys.executable, *map(str, arguments)]
+        return subprocess.run(command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
+
+    return run

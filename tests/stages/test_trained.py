@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+import scenejax as sj
+from scenejax.nets.weights import pad_variables
+from scenejax.runtime.population import Layout, population_program, share, single_layout
+from scenejax.stages.trained import Segment, train_population
+
+KEY = jax.random.key(0)
+DCNN = sj.DCNN(depth=2, width=6, kernel=3, stride=2, steps=5, batch_size=8)
+SRCNN = sj.SRCNN(size1=3, size3=3, count1=6, count2=4, steps=5, batch_size=4)
+LARGEST = {"width": 8, "kernel": 7, "size1": 5, "size2": 3, "size3": 5, "count1": 8, "count2": 8}
+
+
+def train(stages, static, data, layout):
+    states = [stage.init(KEY, data, static) for stage in stages]
+    return train_population(static, states, share(static.examples(data), layout), stages[0].steps, layout)
+
+
+def assert_trees_close(first, second, atol):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), first, second)
+
+
+@pytest.mark.parametrize("stage", [DCNN, replace(DCNN, optimizer="adam", learning_rate=3e-3), SRCNN])
+def test_masked_equals_unmasked(stage, stripes):
+    data, padded = stripes[0], stage.static(LARGEST)
+    plain, _ = stage.fit(KEY, data)
+    [masked] = train([stage], padded, data, single_layout())
+    assert jax.tree.map(np.shape, masked.variables) != jax.tree.map(np.shape, plain)
+    expected = pad_variables(plain["params"], padded.variable_shapes(data)["params"])
+    assert_trees_close(masked.variables["params"], expected, 3e-4)
+    assert not np.allclose(
+        *(jax.tree.leaves(v["params"])[1] for v in (plain, stage.init(KEY, data, stage).variables))
+    )
+
+
+@pytest.mark.parametrize("stage", [DCNN, SRCNN])
+def test_a_vmapped_population_equals_separate_fits(stage, stripes):
+    stages = [replace(stage, learning_rate=rate) for rate in (1e-3, 3e-3)]
+    population = train(stages, stage.static(), stripes[0], Layout(tuple(jax.devices()[:1]), chunk=3))
+    for member, state in zip(stages, population, strict=True):
+        assert_trees_close(state.variables, member.fit(KEY, stripes[0])[0], 3e-4)
+
+
+def test_training_on_from_kept_weights_equals_training_at_once(stripes):
+    stage, layout = replace(DCNN, steps=40), single_layout()
+    examples, states = (
+        share(stage.examples(stripes[0]), layout),
+        [stage.init(KEY, stripes[0], stage.static())],
+    )
+    for _ in range(2):
+        states = train_population(stage.static(), states, examples, 20, layout)
+    assert_trees_close(states[0].variables, stage.fit(KEY, stripes[0])[0], 1e-5)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+@pytest.mark.parametrize("stage", [DCNN, SRCNN])
+def test_the_population_program_lowers_for_accelerators(stage, platform, stripes):
+    program = population_program(Segment(stage.static()), Layout(tuple(jax.devices()[:1]), chunk=2))
+    states = jax.tree.map(lambda x: np.stack([x, x]), stage.init(KEY, stripes[0], stage.static()))
+    module = jax.export.export(program, platforms=[platform])(
+        states, stage.examples(stripes[0])
+    ).mlir_module()
+    assert "stablehlo.convolution" in module
+    assert "callback" not in module
+
+
+def test_divergence_is_an_error(stripes):
+    with pytest.raises(sj.InputError, match="diverged"):
+        replace(SRCNN, learning_rate=1e30).fit(KEY, stripes[0])
