@@ -1,7 +1,7 @@
 """Training a population of three-block networks, beside PyTorch training them one by one.
 
 Both sides run 5×5×16, 3×3×32, 3×3×64 with max pooling, batch norm and AdamW, on batches of 25 grey 64×64
-images. Ours also crops and mirrors each batch; the peer is spared that.
+images. Ours also augments each batch; the peer is spared that.
 """
 
 from collections.abc import Iterator

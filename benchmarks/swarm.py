@@ -62,7 +62,7 @@ def run() -> Iterator[Row]:
             ours: list[float] = []
             theirs: list[float] = []
             yield Row(
-                f"{function.__name__}, {DIMENSIONS} dimensions, {PARTICLES} × {GENERATIONS}, with compilation",
+                f"{function.__name__}, {DIMENSIONS} dimensions, {PARTICLES} × {GENERATIONS}, compiling",
                 "pyswarms",
                 seconds(partial(solve_ours, function, bound, ours)),
                 seconds(partial(solve_peer, GlobalBestPSO, function, bound, theirs)),

@@ -96,7 +96,7 @@ class Data:
         present = [self.classes[label] for label in np.unique(self.labels)]
         if unknown := [name for name in present if name not in classes]:
             raise InputError(f"The class {unknown[0]!r} is not among those trained on: {list(classes)}.")
-        numbers = np.int32([classes.index(name) if name in present else -1 for name in self.classes])
+        numbers = np.array([classes.index(n) if n in present else -1 for n in self.classes], np.int32)
         return replace(self, labels=numbers[self.labels], classes=classes)
 
     def originals(self) -> "Data":

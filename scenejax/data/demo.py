@@ -24,7 +24,7 @@ REGIONS = (
     ("train", "train", "test", "train"),
 )
 _TILES_PER_REGION = 14
-_TILE = 48
+_TILE = 32
 
 
 def write_demo(folder: Path) -> None:

@@ -79,7 +79,7 @@ def _unify_spelling(entries: list[Entry]) -> list[Entry]:
     spellings: dict[str, list[tuple[str | None, str]]] = {}
     for split, label in dict.fromkeys((entry.split, entry.label) for entry in entries):
         spellings.setdefault(label.strip().casefold(), []).append((split, label))
-    renamed = {}
+    renamed: dict[str, str] = {}
     for uses in spellings.values():
         by_split = dict(uses)
         if len(by_split) == len(uses):

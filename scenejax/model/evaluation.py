@@ -103,7 +103,8 @@ class Evaluation:
 
     def _headline(self) -> str:
         low, high = self.interval
-        return f"Accuracy {self.accuracy:.1%} on {len(self.labels)} images (95% interval {low:.1%} to {high:.1%})"
+        interval = f"95% interval {low:.1%} to {high:.1%}"
+        return f"Accuracy {self.accuracy:.1%} on {len(self.labels)} images ({interval})"
 
     def __repr__(self) -> str:
         return f"{self._headline()}\n\n{self._table('simple')}"

@@ -10,16 +10,15 @@ from jaxtyping import Array, Float
 
 Maps = Float[Array, "n h w c"]
 Kernel = Float[Array, "k k c_in c_out"]
+Pair = tuple[int, int]
 
 
-def _convolve(x: Maps, kernel: Kernel, padding: int, stride: int = 1, dilation: int = 1) -> Maps:
+def _convolve(
+    x: Maps, kernel: Kernel, padding: Pair, strides: Pair = (1, 1), dilation: Pair = (1, 1)
+) -> Maps:
+    edges, layouts = [(each, each) for each in padding], ("NHWC", "HWIO", "NHWC")
     return lax.conv_general_dilated(
-        x,
-        kernel,
-        (stride, stride),
-        [(padding, padding)] * 2,
-        rhs_dilation=(dilation, dilation),
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        x, kernel, strides, edges, rhs_dilation=dilation, dimension_numbers=layouts
     )
 
 
@@ -38,40 +37,20 @@ def conv(x: Maps, kernel: Kernel, padding: int = 0, stride: int = 1) -> Maps:
         x,
         kernel,
         cpu=lambda x, kernel: _cpu_conv(x, kernel, padding, stride),
-        default=lambda x, kernel: _convolve(x, kernel, padding, stride),
+        default=lambda x, kernel: _convolve(x, kernel, (padding, padding), (stride, stride)),
     )
 
 
-def _cpu_conv(x: Maps, kernel: Kernel, padding: int, stride: int) -> Maps:
-    if kernel.shape[-1] == 1 and (padding, stride) == (0, 1):
-        return _conv_to_one_channel(x, kernel)
-    return _conv_with_layouts(x, kernel, padding, stride)
-
-
 @partial(jax.custom_vjp, nondiff_argnums=(2, 3))
-def _conv_with_layouts(x: Maps, kernel: Kernel, padding: int, stride: int) -> Maps:
-    return _convolve(x, kernel, padding, stride)
+def _cpu_conv(x: Maps, kernel: Kernel, padding: int, stride: int) -> Maps:
+    inputs, outputs = kernel.shape[2:]
+    if outputs == 1 and (padding, stride) == (0, 1):
+        return _conv_to_one_channel(x, kernel)
+    if inputs == 3 or (inputs == 1 and outputs <= 16):
+        return _conv_in_pairs(x, kernel, padding, stride)
+    return _convolve(x, kernel, (padding, padding), (stride, stride))
 
 
-def _conv_backward(padding: int, stride: int, inputs: tuple[Maps, Kernel], g: Maps) -> tuple[Maps, Kernel]:
-    x, kernel = inputs
-    k = len(kernel)
-    spread = g
-    if stride > 1:
-        unread = [(length + 2 * padding - k) % stride for length in x.shape[1:3]]
-        gaps = [(0, 0, 0), *((0, extra, stride - 1) for extra in unread), (0, 0, 0)]
-        spread = lax.pad(g, jnp.zeros((), g.dtype), gaps)
-    x_gradient = _convolve(spread, kernel[::-1, ::-1].transpose(0, 1, 3, 2), k - 1 - padding)
-    taps = _convolve(x.transpose(3, 1, 2, 0), g.transpose(1, 2, 0, 3), padding, dilation=stride)
-    return x_gradient, taps[:, :k, :k].transpose(1, 2, 0, 3)
-
-
-_conv_with_layouts.defvjp(
-    lambda x, kernel, padding, stride: (_convolve(x, kernel, padding, stride), (x, kernel)), _conv_backward
-)
-
-
-@jax.custom_vjp
 def _conv_to_one_channel(x: Maps, kernel: Kernel) -> Maps:
     """One output channel leaves the vector units idle, so make a plane for each tap and add them shifted."""
     k = len(kernel)
@@ -81,16 +60,45 @@ def _conv_to_one_channel(x: Maps, kernel: Kernel) -> Maps:
     return sum(shifted[1:], shifted[0])[..., None]
 
 
-def _one_channel_backward(inputs: tuple[Maps, Kernel], g: Maps) -> tuple[Maps, Kernel]:
+def _conv_in_pairs(x: Maps, kernel: Kernel, padding: int, stride: int) -> Maps:
+    """XLA crawls on so few channels. Fold columns into channels, and make two adjacent outputs at once."""
+    (n, height, width, inputs), k = x.shape, len(kernel)
+    columns, folded = (width + 2 * padding - k) // stride + 1, 2 * stride
+    reach = -(-(stride + k) // folded)
+    needed = (-(-columns // 2) + reach - 1) * folded
+    edges = [(0, 0, 0), (0, 0, 0), (padding, needed - width - padding, 0), (0, 0, 0)]
+    wide = lax.pad(x, jnp.zeros((), x.dtype), edges).reshape(n, height, -1, folded * inputs)
+    pair = [jnp.pad(kernel, [(0, 0), (at, reach * folded - k - at), (0, 0), (0, 0)]) for at in (0, stride)]
+    y = _convolve(wide, jnp.stack(pair, 3).reshape(k, reach, folded * inputs, -1), (padding, 0), (stride, 1))
+    return y.reshape(n, y.shape[1], -1, kernel.shape[-1])[:, :, :columns]
+
+
+def _kernel_gradient(x: Maps, g: Maps, k: int, padding: int, stride: int) -> Kernel:
+    """Convolves `x` with `g`, the batch as channels. Channels join the columns, to give XLA long rows."""
+    n, height, width, channels = x.shape
+    rows = x.transpose(1, 2, 3, 0).reshape(1, height, width * channels, n)
+    edges, dilation = (padding, padding * channels), (stride, stride * channels)
+    taps = _convolve(rows, g.transpose(1, 2, 0, 3), edges, dilation=dilation)
+    return taps[0, :k, : k * channels].reshape(k, k, channels, -1)
+
+
+def _cpu_conv_backward(
+    padding: int, stride: int, inputs: tuple[Maps, Kernel], g: Maps
+) -> tuple[Maps, Kernel]:
     x, kernel = inputs
     k = len(kernel)
-    x_gradient = _convolve(g, kernel[::-1, ::-1].transpose(0, 1, 3, 2), k - 1)
-    taps = _convolve(g.transpose(3, 1, 2, 0), x.transpose(1, 2, 0, 3), k - 1)
-    return x_gradient, taps[:, ::-1, ::-1].transpose(1, 2, 3, 0)
+    gaps = [(0, (length + 2 * padding - k) % stride, stride - 1) for length in x.shape[1:3]]
+    spread = lax.pad(g, jnp.zeros((), g.dtype), [(0, 0, 0), *gaps, (0, 0, 0)])
+    full = k - 1 - padding
+    x_gradient = _convolve(spread, kernel[::-1, ::-1].transpose(0, 1, 3, 2), (full, full))
+    if kernel.shape[-1] == 1:
+        # Swapping the roles puts the many channels where the vector units work.
+        return x_gradient, _kernel_gradient(spread, x, k, full, 1)[::-1, ::-1].transpose(0, 1, 3, 2)
+    return x_gradient, _kernel_gradient(x, g, k, padding, stride)
 
 
-_conv_to_one_channel.defvjp(
-    lambda x, kernel: (_conv_to_one_channel(x, kernel), (x, kernel)), _one_channel_backward
+_cpu_conv.defvjp(
+    lambda x, kernel, *options: (_cpu_conv(x, kernel, *options), (x, kernel)), _cpu_conv_backward
 )
 
 
@@ -117,8 +125,6 @@ def _window_max_forward(windows: Array) -> tuple[Maps, tuple[Array, Maps]]:
 
 def _window_max_backward(saved: tuple[Array, Maps], g: Maps) -> tuple[Array]:
     windows, maxima = saved
-    # Without the barrier XLA computes whatever produced `g` once for each of the four inputs.
-    maxima, g = lax.optimization_barrier((maxima, g))
     return (jnp.where(windows == maxima[:, :, None, :, None], g[:, :, None, :, None], 0),)
 
 

@@ -38,7 +38,7 @@ class RidgePath(NamedTuple):
 class Moments(NamedTuple):
     """Sums over rows, which add up from batch to batch. Rows should be roughly centred, for precision."""
 
-    count: Float[Array, ""]
+    rows: Float[Array, ""]
     features: Float[Array, " d"]
     targets: Float[Array, " classes"]
     gram: Float[Array, "d d"]
@@ -46,11 +46,11 @@ class Moments(NamedTuple):
 
 
 class Whitening(NamedTuple):
-    """A row's leverage for ridge `r` is `1/count + Σ ((h − centre) @ basis)² × inverse[r]`."""
+    """A row's leverage for ridge `r` is `1/rows + Σ ((h − centre) @ basis)² × inverse[r]`."""
 
     basis: Float[Array, "d d"]
     inverse: Float[Array, "ridges d"]
-    count: Float[Array, ""]
+    rows: Float[Array, ""]
 
 
 def _solve(matrix: Array, right: Array, ridges: Array, count: Array | int) -> tuple[Array, Array, Array]:
@@ -88,10 +88,10 @@ def moments(features: Float[Array, "m d"], targets: Float[Array, "m classes"]) -
 @jax.jit
 def primal_ridge(sums: Moments, ridges: Float[Array, " ridges"]) -> tuple[RidgePath, Whitening]:
     """Solves from HᵀH, whose size does not grow with the number of rows."""
-    centre, intercept = sums.features / sums.count, sums.targets / sums.count
+    centre, intercept = sums.features / sums.rows, sums.targets / sums.rows
     gram = sums.gram - jnp.outer(sums.features, centre)
-    weights, basis, inverse = _solve(gram, sums.cross - jnp.outer(centre, sums.targets), ridges, sums.count)
-    return RidgePath(weights, centre, intercept), Whitening(basis, inverse, sums.count)
+    weights, basis, inverse = _solve(gram, sums.cross - jnp.outer(centre, sums.targets), ridges, sums.rows)
+    return RidgePath(weights, centre, intercept), Whitening(basis, inverse, sums.rows)
 
 
 @jax.jit
@@ -100,7 +100,7 @@ def primal_leave_one_out(
 ) -> Float[Array, "ridges m classes"]:
     """For some of the training rows: each one's prediction by a fit that left it out."""
     rotated = exact_matmul(features - path.centre[None], whitening.basis)
-    leverage = 1 / whitening.count + exact_matmul(whitening.inverse, (rotated**2).T)
+    leverage = 1 / whitening.rows + exact_matmul(whitening.inverse, (rotated**2).T)
     return targets[None] - (targets[None] - path.predict(features)) / (1 - leverage[..., None])
 
 

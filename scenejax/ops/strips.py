@@ -12,7 +12,7 @@ _PIXELS_PER_STRIP = 2**14
 def filter_in_strips(
     function: Callable[[Array], Array], images: Float[Array, "n h w c"], margin: int
 ) -> Float[Array, "n h w c2"]:
-    """Applies an unpadded filter that loses `margin` pixels on each side. Edges repeat; there are no seams."""
+    """Applies an unpadded filter that loses `margin` pixels on each side. Edges repeat; no seams show."""
     n, height, width, channels = images.shape
     strips = -(-height // max(_PIXELS_PER_STRIP // width, 2 * margin, 1))
     rows = -(-height // strips)

@@ -61,8 +61,8 @@ class MPSORecipe:
     """
 
     restore: SRCNN = field(default_factory=SRCNN)
-    features: DCNN = field(default_factory=lambda: DCNN(depth=3, width=16, steps=8000))
-    head: ELM = field(default_factory=lambda: ELM(kernel="rbf"))
+    features: DCNN = field(default_factory=lambda: DCNN(depth=3, width=16, steps=5000))
+    head: ELM = field(default_factory=lambda: ELM(kernel="rbf", gamma=1.0))
     ranges: Ranges = Ranges()
     restoration: Effort = Effort(particles=6, generations=2, steps=360)
     classification: Effort = Effort(particles=6, generations=4, steps=480)

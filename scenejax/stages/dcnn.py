@@ -1,9 +1,11 @@
 """The MPSO paper's feature extractor."""
 
 import dataclasses
+from itertools import pairwise
 from typing import ClassVar, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, UInt8
@@ -11,7 +13,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree, UInt8
 from scenejax.data.dataset import Data
 from scenejax.nets.dcnn import DCNNNet
 from scenejax.nets.weights import variable_shapes
-from scenejax.ops.augment import random_view
+from scenejax.ops.augment import enlarge_crops, fixed_boxes, mixup, random_tone, random_view
 from scenejax.ops.pixels import from_uint8, standardize
 from scenejax.stages.base import Cost, Shape, require_images
 from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
@@ -47,7 +49,12 @@ class DCNN(Trained):
         threshold: Stop when the training accuracy reaches this. The paper has 0.7; 1 trains to the end.
         optimizer: "muon" or "adam". Adam wants about a quarter of Muon's learning rate.
         weight_decay: Decoupled, as in AdamW.
-        zoom: Training sees random crops whose sides are at least this share of the image, half mirrored.
+        zoom: Training sees random crops whose sides are at least this share of the image.
+        tone: How far training bends each image's tone curve.
+        mixup: The largest share of another image that training blends in.
+        mirror: An image and its mirror image have the same class.
+        views: Features are the mean over this many views, up to 12: the whole image, its centre and its
+            corners, each also mirrored. A search's trials use one.
     """
 
     traced: ClassVar[tuple[str, ...]] = ("steps", "learning_rate", "threshold")
@@ -64,8 +71,12 @@ class DCNN(Trained):
     batch_size: int = 25
     threshold: float = 1.0
     optimizer: str = "muon"
-    weight_decay: float = 0.05
-    zoom: float = 0.7
+    weight_decay: float = 0.1
+    zoom: float = 0.55
+    tone: float = 0.8
+    mixup: float = 0.5
+    mirror: bool = True
+    views: int = 12
 
     def __post_init__(self) -> None:
         require_whole(self, "steps", least=0)
@@ -73,10 +84,10 @@ class DCNN(Trained):
         require_whole(self, "width", "max_width", "batch_size", most=4096)
         require_whole(self, "kernel", most=31, odd=True)
         require_whole(self, "size", least=8)
+        require_whole(self, "views", most=12)
         require_positive(self, "learning_rate", "threshold", "zoom")
-        require(self, "threshold", self.threshold <= 1, "at most 1")
-        require(self, "zoom", self.zoom <= 1, "at most 1")
-        require(self, "weight_decay", self.weight_decay >= 0, "0 or more")
+        for name in ("threshold", "zoom", "tone", "mixup", "weight_decay"):
+            require(self, name, 0 <= getattr(self, name) <= 1, "from 0 to 1")
         require_one_of(self, "optimizer", "muon", "adam")
 
     @property
@@ -101,6 +112,9 @@ class DCNN(Trained):
         poolings = (-(-side // stride)).bit_length() - 1
         return dataclasses.replace(self, stride=stride, depth=min(self.depth, poolings))
 
+    def for_trial(self, steps: int) -> Self:
+        return dataclasses.replace(self, steps=steps, views=1)
+
     def examples(self, data: Data) -> _Examples:
         by_class = np.argsort(data.labels, kind="stable")
         return _Examples(self.front.transform({}, data).stored(by_class), data.labels[by_class])
@@ -116,18 +130,27 @@ class DCNN(Trained):
         classes = state.variables["params"]["softmax"].shape[-1]
 
         def loss(variables: PyTree, key: PRNGKeyArray, rows: Array) -> tuple[Array, loop.Lesson]:
-            images, labels = (jax.numpy.asarray(column)[rows] for column in examples)
-            views = standardize(random_view(key, from_uint8(images), self.zoom))
-            logits, statistics = self.net.apply(variables, views, classes, mutable="batch_stats")
+            images, labels = (jnp.asarray(column)[rows] for column in examples)
+            tone_key, view_key, mixup_key = jax.random.split(key, 3)
+            toned = random_tone(tone_key, from_uint8(images), self.tone)
+            views = standardize(random_view(view_key, toned, self.zoom, self.mirror))
             targets = optax.smooth_labels(jax.nn.one_hot(labels, classes), _LABEL_SMOOTHING)
+            views, targets = mixup(mixup_key, views, targets, self.mixup)
+            logits, statistics = self.net.apply(variables, views, classes, mutable="batch_stats")
             accuracy = (logits.argmax(1) == labels).mean()
             return optax.softmax_cross_entropy(logits, targets).mean(), loop.Lesson(statistics, accuracy)
 
         return loop.advance(state, loss, self._optimizer, len(examples.labels), self.batch_size, steps)
 
     def apply(self, state: PyTree, x: Float[Array, "n h w c"]) -> Float[Array, "n features"]:
-        net = self.suited_to(x.shape[1:]).net
-        return net.apply(state, standardize(self.front.apply({}, x)))
+        net, small = self.suited_to(x.shape[1:]).net, self.front.apply({}, x)
+        if self.views == 1:
+            return net.apply(state, standardize(small))
+
+        def features(box: Float[Array, "2 2"]) -> Array:
+            return net.apply(state, standardize(enlarge_crops(small, jnp.broadcast_to(box, (len(x), 2, 2)))))
+
+        return jax.lax.map(features, fixed_boxes((1 + self.zoom) / 2, self.mirror)[: self.views]).mean(0)
 
     def _forward_cost(self, shape: Shape) -> float:
         height, width, channels = self.front.output_shape(shape)
@@ -139,8 +162,8 @@ class DCNN(Trained):
 
     def step_cost(self, shape: Shape) -> float:
         widths = self.suited_to(shape).net.widths
-        newton_schulz = sum(10 * b * b * (18 * a + b) for a, b in zip(widths, widths[1:], strict=False))
+        newton_schulz = sum(10 * b * b * (18 * a + b) for a, b in pairwise(widths))
         return 3 * self.batch_size * self._forward_cost(shape) + newton_schulz * (self.optimizer == "muon")
 
     def cost(self, shape: Shape, count: int) -> Cost:
-        return Cost(self.steps * self.step_cost(shape), self._forward_cost(shape))
+        return Cost(self.steps * self.step_cost(shape), self.views * self._forward_cost(shape))

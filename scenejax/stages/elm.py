@@ -70,7 +70,7 @@ class ELM(Stage):
             info = {"ridge": _FALLBACK_RIDGE} if held.validation is None else self.fit(key, held)[1]
             return self.settled(info).fit(key, data)[0], info
 
-        ridges = RIDGES if self.ridge is None else np.float32([self.ridge])
+        ridges = RIDGES if self.ridge is None else np.array([self.ridge], np.float32)
         x, targets = _rows_and_targets(data)
         state = self._layer(key, x)
         path, left_out = self._solve(state, x, targets, ridges, self.chooses and data.validation is None)

@@ -66,9 +66,15 @@ class Trained(Stage):
         """The arithmetic of one step."""
         return 0
 
+    def for_trial(self, steps: int) -> Self:
+        """The cheaper stage that stands for this one in a search."""
+        return dataclasses.replace(self, steps=steps)
+
     def static(self, largest: Mapping[str, Any] | None = None) -> Self:
         """The stage whose compiled program trains this one, padded up to the `largest` settings if given."""
-        defaults = {f.name: f.default for f in dataclasses.fields(self) if f.name in self.traced}
+        defaults: dict[str, Any] = {
+            f.name: f.default for f in dataclasses.fields(self) if f.name in self.traced
+        }
         padded = {k: max(v, getattr(self, k)) for k, v in (largest or {}).items() if k in self.paddable}
         return dataclasses.replace(self, **defaults, **padded)
 
@@ -89,7 +95,7 @@ class Trained(Stage):
             [last] = train_population(stage.static(), [first], examples, self.steps, layout, bar.update)
         if not is_finite(last.variables):
             raise Diverged(f"{type(self).__name__} diverged at learning_rate={self.learning_rate}. Lower it.")
-        return last.variables, {"steps": int(last.step), "training_score": float(np.asarray(last.score))}
+        return last.variables, {"steps": int(last.step), "training_score": float(last.score)}
 
 
 @dataclass(frozen=True)

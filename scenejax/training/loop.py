@@ -1,16 +1,18 @@
 """Gradient steps on one network. All that differs between particles is in the state, so `vmap` applies."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from scenejax.training.optimizers import Optimizer
+
+Scalar = Array | np.int32 | np.float32
 
 
 class Lesson(NamedTuple):
@@ -38,12 +40,12 @@ class TrainState(NamedTuple):
     variables: PyTree
     mask: PyTree
     moments: PyTree
-    key: ArrayLike
-    step: ArrayLike
-    steps: ArrayLike
-    learning_rate: ArrayLike
-    score: ArrayLike
-    target: ArrayLike
+    key: Any
+    step: Scalar
+    steps: Scalar
+    learning_rate: Scalar
+    score: Scalar
+    target: Scalar
 
 
 Loss = Callable[[PyTree, PRNGKeyArray, Int[Array, " batch"]], tuple[Float[Array, ""], Lesson]]
@@ -72,7 +74,7 @@ def start(
     )
 
 
-def batch_indices(key: PRNGKeyArray, step: ArrayLike, count: int, size: int) -> Int[Array, " size"]:
+def batch_indices(key: PRNGKeyArray, step: Scalar, count: int, size: int) -> Int[Array, " size"]:
     """The rows of one batch. An epoch visits every row, in new company, with no sort.
 
     Each slot of the batch walks its own stretch of the rows. Rows sorted by class give balanced batches.

@@ -1,6 +1,6 @@
 """From a point of a space to the pipeline that a trial trains."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -63,10 +63,13 @@ class Family:
         for position in reversed(range(first, len(parts))):
             name, stage = parts[position]
             if isinstance(stage, Trained):
-                if f"{name}.steps" not in self.space.names:
-                    steps = self.effort.steps or max(stage.steps // 5, SEGMENT)
-                    stage = replace(stage, steps=min(steps, stage.steps))
-                return Candidate(Chain(parts[:position]), name, stage, Chain(parts[position + 1 :]))
+                steps = min(self.effort.steps or max(stage.steps // 5, SEGMENT), stage.steps)
+                # A searched setting must count in the trial, even one that trials would cut down.
+                own = [path.partition(".")[2] for path in self.space.names if path.startswith(f"{name}.")]
+                trial = stage.for_trial(steps).with_settings(
+                    {setting: stage.setting(setting) for setting in own}
+                )
+                return Candidate(Chain(parts[:position]), name, trial, Chain(parts[position + 1 :]))
         return Candidate(Chain(parts[:-1]), "", None, Chain(parts[-1:]))
 
     def largest(self, name: str) -> dict[str, Any]:

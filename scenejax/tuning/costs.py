@@ -16,7 +16,7 @@ from scenejax.tuning.effort import Rung, survivors
 _CORE_RATE = 170e9
 _CORE_SCALING = 0.8
 _ACCELERATOR_RATE = 8e12
-_COMPILE_SECONDS = 2.0
+_COMPILE_SECONDS = 1.5
 _SAMPLED_POINTS = 16
 
 
@@ -35,7 +35,7 @@ class CostModel:
         return _CORE_RATE * cores() ** _CORE_SCALING
 
     def fitting(self, pipeline: Chain, images: float | None = None) -> float:
-        """Fitting on `images` training images, or all, and passing those and the validation images through."""
+        """Fitting on `images` training images, or all, and passing them and the validation images on."""
         count = int(min(images or self.train, self.train))
         cost = pipeline.cost(self.shape, count)
         networks = sum(isinstance(stage, Trained) for _, stage in pipeline.parts)

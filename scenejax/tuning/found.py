@@ -69,4 +69,5 @@ class Found:
         headline = (
             f"Best of {len(self.trials)} trials, in {self.seconds:.0f} s: validation score {self.score:.4g}"
         )
-        return f"{headline}\n\n{tabulate([(k, repr(v)) for k, v in self.settings.items()], ['Setting', 'Value'])}"
+        rows = [(name, repr(value)) for name, value in self.settings.items()]
+        return f"{headline}\n\n{tabulate(rows, ['Setting', 'Value'])}"

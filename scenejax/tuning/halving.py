@@ -97,7 +97,8 @@ class Scorer:
     ) -> tuple[dict[Candidate, Data], list[_Run]]:
         """The inputs of candidates that have no network, and a run for each distinct network."""
         inputs: dict[Chain, Data | None] = {}
-        plain, runs = {}, {}
+        plain: dict[Candidate, Data] = {}
+        runs: dict[tuple[Chain, Trained], _Run] = {}
         for candidate in candidates:
             name, network, shared = candidate.name, candidate.network, candidate.shared
             if shared not in inputs:

@@ -118,7 +118,7 @@ class Session:
         return models
 
     def _shares(self, pipelines: list[Chain]) -> tuple[float, float]:
-        """The share of their steps that the plan gives the final fits, and the share that the clock allows."""
+        """The share of their steps that the plan gives the final fits, and that which the clock allows."""
         if self.budget is None:
             return 1, 1
         by_plan = _PLANNED * self.budget - self._planned_seconds

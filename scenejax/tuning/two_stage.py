@@ -38,8 +38,8 @@ def two_stage_search(
     train: Data,
     validation: Data,
     *,
-    restoration: Effort = Effort(),  # noqa: B008
-    classification: Effort = Effort(),  # noqa: B008
+    restoration: Effort = Effort(),
+    classification: Effort = Effort(),
     cycles: int = 2,
     nested: bool = False,
     starts: Sequence[Settings] = (),

@@ -34,7 +34,8 @@ def test_conv_equals_scipy(outputs):
         (5, 0, 1, 1),
     ],
 )
-def test_custom_gradients_equal_autodiff(size, padding, stride, outputs):
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+def test_custom_gradients_equal_autodiff(inputs, size, padding, stride, outputs):
     def plain(x, kernel, padding, stride):
         layouts = ("NHWC", "HWIO", "NHWC")
         return lax.conv_general_dilated(
@@ -44,7 +45,7 @@ def test_custom_gradients_equal_autodiff(size, padding, stride, outputs):
     def gradients(function):
         each = jax.grad(lambda x, k: jnp.sin(function(x, k, padding, stride)).sum(), (0, 1))
         return jax.jit(jax.vmap(each))(
-            normal(2, 3, 13, 10, 2), 0.2 * normal(2, size, size, 2, outputs, seed=1)
+            normal(2, 3, 13, 10, inputs), 0.2 * normal(2, size, size, inputs, outputs, seed=1)
         )
 
     for ours, expected in zip(gradients(conv), gradients(plain), strict=True):

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from PIL import Image
@@ -6,7 +7,7 @@ from skimage import data
 from skimage.metrics import peak_signal_noise_ratio
 
 from scenejax import ops
-from scenejax.ops.augment import crop_patches, random_view
+from scenejax.ops.augment import crop_patches, enlarge_crops, fixed_boxes, mixup, random_view
 from scenejax.ops.pixels import standardize
 
 PHOTO = data.camera()[100:196, 200:290].astype(np.float32) / 255
@@ -57,3 +58,20 @@ def test_patches_repeat_the_edge():
     images = np.arange(50).reshape(2, 5, 5, 1)
     patch = crop_patches(jax.numpy.asarray(images), np.array([1]), np.array([[-1, 3]]), 4)[0, ..., 0]
     np.testing.assert_array_equal(patch, np.pad(images[1, ..., 0], 2, "edge")[1:5, 5:9])
+
+
+def test_fixed_views_equal_pillows_crops():
+    boxes = fixed_boxes(0.75, mirror=True)
+    views = enlarge_crops(np.broadcast_to(PHOTO[None, ..., None], (12, *PHOTO.shape, 1)), boxes)[..., 0]
+    np.testing.assert_allclose(views[:2], [PHOTO, PHOTO[:, ::-1]], atol=1e-4)
+    centre = Image.fromarray(PHOTO).resize((90, 96), Image.Resampling.BILINEAR, (11.25, 12, 78.75, 84))
+    np.testing.assert_allclose(views[2], centre, atol=1e-4)
+    assert len(np.unique(boxes, axis=0)) == 12
+
+
+def test_mixup_blends_images_and_targets_alike():
+    targets = np.eye(6, dtype=np.float32)
+    images, mixed = mixup(jax.random.key(0), jnp.reshape(targets, (6, 2, 3, 1)), jnp.asarray(targets), 0.5)
+    np.testing.assert_allclose(images.reshape(6, 6), mixed)
+    np.testing.assert_allclose(mixed.sum(1), 1, atol=1e-6)
+    assert ((np.diag(mixed) >= 0.5) & (np.diag(mixed) < 1)).all()

@@ -75,7 +75,7 @@ def test_someone_elses_files_are_not_overwritten(tmp_path):
 
 def test_importing_changes_no_global_setting(python):
     code = (
-        "import jax; before = dict(jax.config.values); import scenejax as sj; [getattr(sj, n) for n in sj.__all__];"
+        "import jax; before = dict(jax.config.values); from scenejax import *;"
         "print([name for name in before if before[name] != jax.config.values[name]])"
     )
     assert python("-c", code).stdout == "[]\n"

@@ -53,10 +53,14 @@ def test_no_particle_is_scored_twice_and_too_deep_ones_are_repaired(stripes, mon
 
 
 def test_halving_trains_on_only_the_best_third(demo):
-    found = sj.search(KEY, NETWORK, RATES, *demo[:2], particles=9, generations=1, steps=60, rungs=2)
+    # At such low rates, a higher one is always better.
+    pipeline = sj.chain(restore=sj.SRCNN(size1=3, size3=3, count1=4, count2=4, residual=False))
+    space = {"restore.learning_rate": sj.LogReal(1e-4, 3e-3)}
+    found = sj.search(KEY, pipeline, space, *demo[:2], particles=9, generations=1, steps=60, rungs=2)
     assert Counter((trial.steps, trial.complete) for trial in found.trials) == {(20, False): 6, (60, True): 3}
     assert found.score == max(trial.score for trial in found.trials if trial.complete)
-    assert found.settings["features.learning_rate"] > 1e-3
+    by_rate = sorted(found.trials, key=lambda trial: trial.settings["restore.learning_rate"])
+    assert [trial.complete for trial in by_rate] == [False] * 6 + [True] * 3
 
 
 def test_the_winner_is_trained_on_training_plus_validation_images(stripes):
@@ -107,7 +111,7 @@ print(json.dumps([jax.device_count(), [trial.score for trial in found.trials]]))
 
 
 def test_a_time_budget_lowers_the_plan_and_the_plan_repeats(stripes, monkeypatch):
-    monkeypatch.setattr(Journal, "seconds", 0.0)
+    monkeypatch.setattr(Journal, "seconds", 0.01)
     pipeline = NETWORK.with_settings({"features.steps": 10**7})
     first, second = (
         sj.search(KEY, pipeline, RATES, *stripes[:2], particles=50, generations=50, minutes=0.1)

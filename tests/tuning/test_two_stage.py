@@ -92,7 +92,7 @@ def test_a_harmful_restorer_is_left_out_and_the_baseline_keeps_it(stripes):
 
 
 def test_nesting_scores_restorers_by_accuracy(stripes):
-    pipeline = PIPELINE.with_settings({"restore": Blend(keep=0.0)})
+    pipeline = PIPELINE.with_settings({"restore": Blend(merit=99, keep=0.0)})
     space = {
         "restore": sj.Choice(Blend(merit=99, keep=0.0), Blend(keep=1.0)),
         "head.hidden": sj.Choice(32, 64),
