@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.measure import table
 from scenejax.errors import InputError
 
-NAMES = ("population", "swarm")
+NAMES = ("population", "swarm", "backbones")
 
 
 def main() -> None:

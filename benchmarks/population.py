@@ -30,9 +30,7 @@ def train_ours(data: sj.Data, rates: list[float], steps: int) -> object:
         states = [network.init(jax.random.key(0), data, static) for network in some]
         return train_population(static, states, examples, steps, layout)
 
-    return run_calls(
-        train, [networks[i : i + layout.size] for i in range(0, len(rates), layout.size)], layout
-    )
+    return run_calls(train, layout.calls(networks), layout)
 
 
 def train_peer(data: sj.Data, rates: list[float], steps: int) -> float:

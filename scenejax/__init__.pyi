@@ -11,11 +11,13 @@ from .model.fitted import fit as fit
 from .model.storage import load as load
 from .model.storage import save as save
 from .runtime.cache import enable_compilation_cache as enable_compilation_cache
+from .stages.backbone import Backbone as Backbone
 from .stages.base import Stage as Stage
 from .stages.compose import chain as chain
 from .stages.compose import concat as concat
 from .stages.dcnn import DCNN as DCNN
 from .stages.elm import ELM as ELM
+from .stages.fusion import Fusion as Fusion
 from .stages.registry import register as register
 from .stages.simple import Identity as Identity
 from .stages.simple import Shrink as Shrink

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from scenejax.data.rows import Joined, Mapped, Rows, Selected
+from scenejax.data.rows import Joined, Mapped, Rows, Selected, SideBySide
 from scenejax.errors import InputError
 from scenejax.runtime.batching import batch_rows
 from scenejax.runtime.cache import fingerprint
@@ -32,6 +32,7 @@ class Data:
         sharp: The images before they were degraded on purpose. `None` means that they came as they are.
         validation: Rows that stages may use for choices, but not for training.
         dropped: How many training copies of a test image the split removed.
+        reusable: These images may come again, so costly outputs are worth keeping on disk.
     """
 
     inputs: Rows
@@ -44,6 +45,7 @@ class Data:
     sharp: Rows | None = None
     validation: "Data | None" = None
     dropped: int = 0
+    reusable: bool = True
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -129,6 +131,12 @@ class Data:
         if validation is not None:
             validation = validation.map(function, *parameters, images=images)
         return replace(self, inputs=inputs, files=None, validation=validation)
+
+    def beside(self, *others: "Data") -> "Data":
+        """The same rows with these inputs and the others', flattened and joined."""
+        inputs = SideBySide(tuple(data.inputs for data in (self, *others)))
+        views = [data.validation for data in (self, *others) if data.validation is not None]
+        return replace(self, inputs=inputs, files=None, validation=Data.beside(*views) if views else None)
 
     def cached(self) -> "Data":
         """Computes lazy inputs now and keeps them: in memory, or in a temporary file if they are large."""

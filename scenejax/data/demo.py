@@ -31,14 +31,24 @@ def write_demo(folder: Path) -> None:
     """Writes `folder/SPLIT/CLASS/*.png`. Tiles vary in zoom and turn, so that no single cue is enough."""
     random = np.random.default_rng(0)
     for label, file in _PHOTOS.items():
-        with (resources.files("skimage") / "data" / file).open("rb") as stream:
-            photo = Image.open(stream).convert("L")
+        photo = _sample_photo(file)
         width, height = photo.width // 4, photo.height // 4
         for (row, column), split in np.ndenumerate(np.array(REGIONS)):
             region = photo.crop((column * width, row * height, (column + 1) * width, (row + 1) * height))
             (folder / split / label).mkdir(parents=True, exist_ok=True)
             for number in range(_TILES_PER_REGION):
                 _cut_tile(region, random).save(folder / split / label / f"{row}{column}-{number:02}.png")
+
+
+def write_photos(folder: Path) -> None:
+    """Writes a few sharp photos, for a restorer to learn from."""
+    for file in (*_PHOTOS.values(), "camera.png", "coffee.png", "rocket.jpg"):
+        _sample_photo(file).save(folder / Path(file).with_suffix(".png"))
+
+
+def _sample_photo(file: str) -> Image.Image:
+    with (resources.files("skimage") / "data" / file).open("rb") as stream:
+        return Image.open(stream).convert("L")
 
 
 def _cut_tile(region: Image.Image, random: np.random.Generator) -> Image.Image:

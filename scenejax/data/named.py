@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from scenejax.data.demo import write_demo
+from scenejax.data.demo import write_demo, write_photos
 from scenejax.errors import InputError
 from scenejax.runtime.cache import cached_folder
 from scenejax.runtime.download import download_folder
@@ -28,6 +28,7 @@ def from_archive(credit: str, url: str, inner: str, digest: str) -> NamedSet:
 
 NAMED_SETS = {
     "demo": NamedSet("Tiles of sample photos from scikit-image", write_demo, "class folders of images"),
+    "sample_photos": NamedSet("Sample photos from scikit-image", write_photos, "sharp photos"),
     "15scene": from_archive(
         "Oliva and Torralba 2001; Fei-Fei and Perona 2005; Lazebnik, Schmid and Ponce 2006",
         "https://github.com/lionelmessi6410/Scene-Recognition-with-Bag-of-Words/archive/"

@@ -1,5 +1,6 @@
 """Lazy arrays. Each reads like a NumPy array that is indexed by an array of row numbers."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -67,6 +68,25 @@ class Joined:
         return out
 
 
+@dataclass(frozen=True, eq=False)
+class SideBySide:
+    """The rows of several arrays, each flattened, joined as floats."""
+
+    parts: tuple[Rows, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.parts[0].shape[0], sum(math.prod(part.shape[1:]) for part in self.parts))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.float32)
+
+    def __getitem__(self, indices: np.ndarray) -> np.ndarray:
+        parts = [from_uint8(part[indices]).reshape(len(indices), -1) for part in self.parts]  # type: ignore[arg-type]
+        return np.concatenate(parts, 1, dtype=np.float32)
+
+
 @partial(jax.jit, static_argnums=(0, 1))
 def _apply(
     function: Callable[..., jax.Array], images: bool, parameters: tuple, batch: jax.Array
@@ -82,12 +102,13 @@ class Mapped:
     base: Rows
     function: Callable[..., jax.Array]
     parameters: tuple[Any, ...]
-    images: bool
+    images: bool = False
+    batch_size: int | None = None
 
     @cached_property
     def _batch_size(self) -> int:
         enough_for_all = 1 << max(self.base.shape[0] - 1, 0).bit_length()
-        return min(batch_rows(self.base.shape[1:]), enough_for_all)
+        return self.batch_size or min(batch_rows(self.base.shape[1:]), enough_for_all)
 
     @cached_property
     def _output(self) -> jax.ShapeDtypeStruct:

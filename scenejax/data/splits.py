@@ -64,6 +64,11 @@ def hold_out(data: Data, share: float = 0.2) -> Data:
     return replace(data.take(~held), validation=data.take(held)) if held.any() else data
 
 
+def draw_per_class(data: Data, count: int, seed: int) -> Data:
+    """A random `count` rows of each class."""
+    return data.take(_draw(data, np.full(len(data.classes), count), np.random.default_rng(seed)))
+
+
 def require_classes(data: Data) -> None:
     """Refuses data that leaves nothing to tell apart."""
     if not isinstance(data, Data):

@@ -66,7 +66,9 @@ class Model:
         while some := list(islice(images, _IMAGES_AT_ONCE)):
             pixels = np.stack(read_all(lambda index: self.preparation(some[index]), len(some)))
             numbers = np.arange(len(some))
-            yield Data(pixels, np.zeros_like(numbers), self.classes, names=numbers, groups=numbers)
+            yield Data(
+                pixels, np.zeros_like(numbers), self.classes, names=numbers, groups=numbers, reusable=False
+            )
 
 
 def _each_image(inputs: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:

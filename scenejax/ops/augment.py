@@ -1,9 +1,10 @@
 """Other views of images: random ones for training, and fixed ones to average over."""
 
+import dm_pix
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
 Images = Float[Array, "n h w c"]
 # For the rows and then the columns: where a crop begins and ends, from 0 to 1. Ending first mirrors it.
@@ -69,3 +70,11 @@ def crop_patches(
         for axis in (0, 1)
     )
     return images[which[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+def flip_and_rotate(
+    image: Float[Array, "h w c"], flips: Bool[Array, "2"], degrees: Float[Array, ""]
+) -> Array:
+    """Reverses the rows and the columns where `flips` says so, then rotates. Corners fill by reflection."""
+    image = jnp.where(flips[0], image[::-1], image)
+    return dm_pix.rotate(jnp.where(flips[1], image[:, ::-1], image), jnp.deg2rad(degrees), mode="reflect")

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import UInt8
 from tabulate import tabulate
 
-from scenejax.report.page import render
+from scenejax.report.page import Example, Picture, render
 from scenejax.report.plots import confusion_figure, convergence_figure
-
-Picture = UInt8[np.ndarray, "h w c"]
+from scenejax.report.sentences import paired_verdict, time_taken
 
 _CROP = 96
 _TITLES = {"mpso": "Searched", "start_network": "Start network, no search"}
@@ -26,14 +24,7 @@ class Crops(NamedTuple):
     psnr_after: float
 
 
-class Mistake(NamedTuple):
-    image: Picture
-    name: str
-    truth: str
-    prediction: str
-
-
-def mpso_page(results: dict[str, Any], crops: Sequence[Crops], mistakes: Sequence[Mistake]) -> str:
+def mpso_page(results: dict[str, Any], crops: Sequence[Crops], mistakes: Sequence[Example]) -> str:
     """The content of `report.html`."""
     levels: dict[str, list] = {}
     for trial in results["search"]["trials"]:
@@ -66,11 +57,8 @@ def findings(results: dict[str, Any]) -> list[str]:
     """Whether searching and restoring helped, in plain sentences."""
     sentences = []
     if gain := results.get("gain"):
-        difference, low, high = (100 * gain[key] for key in ("difference", "low", "high"))
-        verdict = "beat" if low > 0 else "lost to" if high < 0 else "cannot be told apart from"
         sentences.append(
-            f"The searched model {verdict} the start network: {difference:+.1f} points on the same "
-            f"{results['test']['images']} test images (paired 95% interval {low:+.1f} to {high:+.1f})."
+            paired_verdict("The searched model", "the start network", gain, results["test"]["images"])
         )
     restoration = results["restoration"]
     verdict, outcome = ("beat", "keeps it") if restoration["used"] else ("did not beat", "leaves it out")
@@ -79,7 +67,7 @@ def findings(results: dict[str, Any]) -> list[str]:
         f"{restoration['validation_accuracy_without']:.1%} on {results['data']['validation']} validation "
         f"images, so the model {outcome}."
     )
-    sentences.append(f"The run took {results['seconds'] / 60:.1f} minutes on {results['hardware']}.")
+    sentences.append(time_taken(results))
     if results["search"]["stopped_by_clock"]:
         sentences.append(
             "The machine fell behind the plan and the clock cut it short: the seed may not repeat."

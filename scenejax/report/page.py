@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
@@ -11,6 +11,17 @@ import numpy as np
 from jaxtyping import UInt8
 from matplotlib.figure import Figure
 from PIL import Image
+
+Picture = UInt8[np.ndarray, "h w c"]
+
+
+class Example(NamedTuple):
+    """A test image, with its file, its class and the model's answer."""
+
+    image: Picture
+    name: str
+    truth: str
+    prediction: str
 
 
 def _address(kind: str, content: io.BytesIO) -> str:
@@ -26,7 +37,7 @@ def figure_address(figure: Figure) -> str:
     return _address("svg+xml", content)
 
 
-def image_address(pixels: UInt8[np.ndarray, "h w c"]) -> str:
+def image_address(pixels: Picture) -> str:
     image, content = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), io.BytesIO()
     image.thumbnail((256, 256))
     image.save(content, "png")

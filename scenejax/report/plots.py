@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Int
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -57,11 +58,52 @@ def convergence_figure(
         }
         axes.plot(list(best), list(best.values()), color=_BLUE, label="best so far")
         is_psnr = name in in_decibels
-        axes.set(title=name.capitalize(), xlabel="Generation")
-        axes.set_ylabel("Validation PSNR, dB" if is_psnr else "Validation accuracy")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_title(name.capitalize())
+        _style(axes, "Generation", "Validation PSNR, dB" if is_psnr else "Validation accuracy")
         if not is_psnr:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure
+
+
+def training_figure(epochs: Sequence[Mapping[str, Any]]) -> Figure:
+    """Accuracy and validation loss by epoch, with a line wherever blocks thaw."""
+    figure = Figure(figsize=(9.2, 3.4), layout="constrained")
+    accuracy, loss = figure.subplots(1, 2)
+    numbers = np.arange(1, len(epochs) + 1)
+    for key, colour in (("training_accuracy", _GREY), ("validation_accuracy", _BLUE)):
+        accuracy.plot(
+            numbers, [epoch[key] for epoch in epochs], "o-", color=colour, label=key.partition("_")[0]
+        )
+    loss.plot(numbers, [epoch["validation_loss"] for epoch in epochs], "o-", color=_BLUE)
+    thaws = numbers[1:][np.diff([epoch["thawed"] for epoch in epochs]) > 0] - 0.5
+    for axes, label in ((accuracy, "Accuracy"), (loss, "Validation loss")):
+        for number, at in enumerate(thaws):
+            axes.axvline(at, color="black", linestyle=":", label=None if number else "a block thaws")
+        _style(axes, "Epoch", label)
+    accuracy.yaxis.set_major_formatter(PercentFormatter(1))
+    accuracy.legend(frameon=False)
+    return figure
+
+
+def few_labels_figure(curves: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figure:
+    """Each method's accuracy against the labels a class, with its interval as a band."""
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for name, points in curves.items():
+        labels = [point["labels"] for point in points]
+        axes.plot(labels, [point["accuracy"] for point in points], "o-", label=name)
+        axes.fill_between(labels, *np.transpose([point["interval"] for point in points]), alpha=0.2)
+    _style(axes, "Labels a class", "Test accuracy")
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    axes.set_xticks(labels, list(map(str, labels)))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure
+
+
+def _style(axes: Axes, across: str, up: str) -> None:
+    axes.set(xlabel=across, ylabel=up)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.spines[["top", "right"]].set_visible(False)

@@ -33,6 +33,10 @@ class Layout:
     def size(self) -> int:
         return len(self.devices) * self.chunk
 
+    def calls(self, members: Sequence[Item]) -> list[list[Item]]:
+        """The members, cut into those of each call."""
+        return [list(members[start : start + self.size]) for start in range(0, len(members), self.size)]
+
     @property
     def mesh(self) -> Mesh:
         return Mesh(np.array(self.devices), (_AXIS,))
@@ -82,6 +86,11 @@ def share(value: PyTree, layout: Layout) -> PyTree:
     return jax.device_put(value, NamedSharding(layout.mesh, PartitionSpec()))
 
 
+def split_rows(value: PyTree, layout: Layout) -> PyTree:
+    """Deals the first axis of each array out to the devices."""
+    return jax.device_put(value, NamedSharding(layout.mesh, PartitionSpec(_AXIS)))
+
+
 def population_map(
     step: Callable[[PyTree, PyTree], PyTree],
     members: Sequence[PyTree],
@@ -97,7 +106,7 @@ def population_map(
     program = population_program(step, layout)
     filled = [*members, *[members[0]] * (layout.size - len(members))]
     stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *filled)
-    current = jax.device_put(stacked, NamedSharding(layout.mesh, PartitionSpec(_AXIS)))
+    current = split_rows(stacked, layout)
     for _ in range(repeats):
         stop_if_abandoned()
         previous, current = current, program(current, shared)

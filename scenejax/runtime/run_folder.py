@@ -23,6 +23,7 @@ _WRITTEN = (
     "report.html",
     "model",
     "baseline",
+    "checkpoints",
 )
 
 

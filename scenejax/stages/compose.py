@@ -149,6 +149,9 @@ class Concat(Composite):
             [stage.apply(state[name], x).reshape(len(x), -1) for name, stage in self.parts], 1
         )
 
+    def transform(self, state: PyTree, data: Data) -> Data:
+        return Data.beside(*(stage.transform(state[name], data) for name, stage in self.parts))
+
     def suited_to(self, shape: Shape) -> Self:
         return dataclasses.replace(self, parts=tuple((name, s.suited_to(shape)) for name, s in self.parts))
 

@@ -14,9 +14,10 @@ from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out
 from scenejax.errors import InputError
 from scenejax.ops import ridge as solver
-from scenejax.stages.base import Cost, Info, Shape, Stage
+from scenejax.stages.base import Cost, Info, Shape
 from scenejax.stages.checks import require_one_of, require_positive, require_whole
 from scenejax.stages.registry import register
+from scenejax.stages.solved import Solved
 from scenejax.stages.trained import Diverged
 
 RIDGES = np.logspace(-3, 2.5, 12).astype(np.float32)
@@ -28,7 +29,7 @@ _EIGH_COST = 30
 
 
 @register("elm")
-class ELM(Stage):
+class ELM(Solved):
     """Ridge regression on one-hot labels, behind a random hidden layer or a kernel.
 
     Attributes:
@@ -37,12 +38,14 @@ class ELM(Stage):
         gamma: The RBF kernel is exp(−γ‖a − b‖²), on features scaled to a mean squared length of 1.
         ridge: The penalty, relative to the mean squared length of the hidden rows. `None` chooses it by
             squared error: on the validation view if there is one, else by leaving one out.
+        standardize: Give each feature the same spread. Turn it off to keep the `weight` of each `Backbone`.
     """
 
     hidden: int = 4096
     kernel: str | None = None
     gamma: float = 0.5
     ridge: float | None = None
+    standardize: bool = True
 
     def __post_init__(self) -> None:
         require_whole(self, "hidden", most=MOST_KERNEL_ROWS)
@@ -56,33 +59,53 @@ class ELM(Stage):
     def settled(self, info: Info) -> Self:
         return dataclasses.replace(self, ridge=info["ridge"])
 
-    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+    @property
+    def _ridges(self) -> np.ndarray:
+        return RIDGES if self.ridge is None else np.array([self.ridge], np.float32)
+
+    def _must_hold_out(self, data: Data) -> bool:
+        """A row that is left out still has its group in the fit, so with many groups, hold out whole ones."""
+        return self.chooses and data.validation is None and _alone(data).mean() < 0.5
+
+    def pose(self, key: PRNGKeyArray, data: Data) -> tuple[Array, np.ndarray, np.ndarray] | None:
+        """The dual form, if it is the smaller one."""
         if (dimensions := int(np.prod(data.shape))) > MOST_FEATURES:
-            raise InputError(
-                f"The ELM got {dimensions} features; the most is {MOST_FEATURES}. Extract fewer."
-            )
-        data = data.cached()
-        _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
-        alone = sizes[group_of] == 1
-        if self.chooses and data.validation is None and alone.mean() < 0.5:
-            # A row that is left out still has its group in the fit, so hold out whole groups.
+            raise InputError(f"The ELM got {dimensions} features; the most is {MOST_FEATURES}.")
+        is_dual = self.kernel == "rbf" or len(data) <= (dimensions if self.kernel else self.hidden)
+        if not is_dual or self._must_hold_out(data):
+            return None
+        x, targets = _rows_and_targets(data)
+        return _kernel_matrix(self.kernel, self._layer(key, x), x, self.gamma), targets, self._ridges
+
+    @staticmethod
+    def solve(problem: tuple[Array, Array, Array], shared: None) -> tuple[solver.RidgePath, Array]:
+        return solver.dual_ridge(*problem)
+
+    def conclude(self, key: PRNGKeyArray, data: Data, solution: PyTree | None) -> tuple[PyTree, Info]:
+        if self._must_hold_out(data):
             held = hold_out(data)
             info = {"ridge": _FALLBACK_RIDGE} if held.validation is None else self.fit(key, held)[1]
             return self.settled(info).fit(key, data)[0], info
 
-        ridges = RIDGES if self.ridge is None else np.array([self.ridge], np.float32)
         x, targets = _rows_and_targets(data)
-        state = self._layer(key, x)
-        path, left_out = self._solve(state, x, targets, ridges, self.chooses and data.validation is None)
-        if data.validation is not None and self.chooses:
-            rows, truth = _rows_and_targets(data.validation)
-            guesses = np.concatenate([path.predict(part) for part, _ in self._hidden(state, rows, truth)], 1)
+        state, leave_out = self._layer(key, x), self.chooses and data.validation is None
+        path, guesses = solution or self._solve_primal(state, x, targets, leave_out)
+        if solution and self.kernel != "rbf":
+            path = _from_dual(self.kernel, state, x, path)
+        best, info = 0, {}
+        if self.chooses:
+            if data.validation is None:
+                guesses, truth = np.asarray(guesses)[:, _alone(data)], targets[_alone(data)]
+            else:
+                rows, truth = _rows_and_targets(data.validation)
+                guesses = np.concatenate(
+                    [path.predict(part) for part, _ in self._hidden(state, rows, truth)], 1
+                )
             best = ((guesses - truth) ** 2).mean((1, 2)).argmin()
-        else:
-            best = 0 if left_out is None else ((left_out - targets)[:, alone] ** 2).mean((1, 2)).argmin()
+            info = {"held_out_score": smoothed_accuracy(guesses[best], truth)}
         weights, centre, intercept = jax.device_get(path)
         state |= {"beta": weights[best], "bias": intercept - centre @ weights[best]}
-        return state, {"ridge": float(f"{ridges[best]:.3g}")}
+        return state, {"ridge": float(f"{self._ridges[best]:.3g}"), **info}
 
     def _layer(self, key: PRNGKeyArray, x: Float[np.ndarray, "n d"]) -> dict[str, np.ndarray]:
         """The standardisation, and the random weights or the kernel's training rows."""
@@ -90,6 +113,7 @@ class ELM(Stage):
         # The floor keeps nearly constant features from being blown up into noise.
         varies = deviation > 1e-6 * (np.abs(mean) + 1e-6)
         scale = varies / (deviation + 0.1 * deviation.sum() / max(varies.sum(), 1) + 1e-12)
+        scale = scale if self.standardize else varies
         scale = (scale / (np.linalg.norm(deviation * scale) or 1)).astype(np.float32)
         state = {"mean": mean, "scale": scale}
         if self.kernel is None:
@@ -111,17 +135,13 @@ class ELM(Stage):
             part = slice(start, start + _ROWS_PER_BATCH)
             yield _hidden_layer(self.kernel, state, x[part], self.gamma), targets[part]
 
-    def _solve(
-        self, state: PyTree, x: np.ndarray, targets: np.ndarray, ridges: np.ndarray, leave_out: bool
+    def _solve_primal(
+        self, state: PyTree, x: np.ndarray, targets: np.ndarray, leave_out: bool
     ) -> tuple[solver.RidgePath, np.ndarray | None]:
-        """Solves in the primal or the dual form, whichever is smaller."""
-        if self.kernel == "rbf" or len(x) <= (x.shape[1] if self.kernel else self.hidden):
-            path, left_out = _solve_dual(self.kernel, state, x, self.gamma, targets, ridges)
-            return path, np.asarray(left_out) if leave_out else None
         batches = partial(self._hidden, state, x, targets)
         shift = next(batches())[0].mean(0)
         each = (solver.moments(hidden - shift[None], truth) for hidden, truth in batches())
-        path, whitening = solver.primal_ridge(reduce(partial(jax.tree.map, jnp.add), each), ridges)
+        path, whitening = solver.primal_ridge(reduce(partial(jax.tree.map, jnp.add), each), self._ridges)
         path = path._replace(centre=path.centre + shift)
         if not leave_out:
             return path, None
@@ -135,6 +155,19 @@ class ELM(Stage):
         width = count if self.kernel else self.hidden
         order = min(count, width)
         return Cost(_EIGH_COST * order**3 + 2 * count * width * order, 2000 * width)
+
+
+def smoothed_accuracy(
+    scores: Float[np.ndarray, "n classes"], targets: Float[np.ndarray, "n classes"]
+) -> float:
+    """Accuracy in which a near miss and a near hit each count about half, so it ranks well on few images."""
+    margins = (scores * targets).sum(1) - np.where(targets > 0, -np.inf, scores).max(1)
+    return float(np.mean(1 + np.tanh(4 * margins / (np.abs(margins).mean() + 1e-12))) / 2)
+
+
+def _alone(data: Data) -> np.ndarray:
+    _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
+    return sizes[group_of] == 1
 
 
 def _rows_and_targets(data: Data) -> tuple[Float[np.ndarray, "n d"], Float[np.ndarray, "n classes"]]:
@@ -153,15 +186,18 @@ def _hidden_layer(kernel: str | None, state: PyTree, x: Array, gamma: float) -> 
 
 
 @partial(jax.jit, static_argnums=0)
-def _solve_dual(
-    kernel: str | None, state: PyTree, x: Array, gamma: float, targets: Array, ridges: Array
-) -> tuple[solver.RidgePath, Array]:
+def _kernel_matrix(kernel: str | None, state: PyTree, x: Array, gamma: float) -> Float[Array, "n n"]:
     hidden = _hidden_layer(kernel, state, x, gamma)
     if kernel == "rbf":
-        return solver.dual_ridge(hidden, targets, ridges)
+        return hidden
+    hidden -= hidden.mean(0, keepdims=True)
+    return solver.exact_matmul(hidden, hidden.T)
+
+
+@partial(jax.jit, static_argnums=0)
+def _from_dual(kernel: str | None, state: PyTree, x: Array, path: solver.RidgePath) -> solver.RidgePath:
+    """Weights on the hidden units, from weights on the training rows."""
+    hidden = _hidden_layer(kernel, state, x, 0)
     centre = hidden.mean(0)
-    hidden -= centre[None]
-    path, left_out = solver.dual_ridge(solver.exact_matmul(hidden, hidden.T), targets, ridges)
-    return solver.RidgePath(
-        solver.exact_matmul(hidden.T[None], path.weights), centre, path.intercept
-    ), left_out
+    weights = solver.exact_matmul((hidden - centre[None]).T[None], path.weights)
+    return solver.RidgePath(weights, centre, path.intercept)

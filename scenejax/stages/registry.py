@@ -53,7 +53,9 @@ def to_json(value: Any) -> Any:
     if isinstance(value, Stage):
         if type(value) not in _NAMES:
             raise InputError(f'{type(value).__name__} has no name. Decorate it with @sj.register("name").')
-        settings = {field.name: to_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        # A field that takes no part in comparisons says where work is kept, and not what the stage does.
+        names = [field.name for field in dataclasses.fields(value) if field.compare]
+        settings = {name: to_json(getattr(value, name)) for name in names}
         return {"stage": _NAMES[type(value)], "settings": settings}
     if isinstance(value, tuple):
         return [to_json(item) for item in value]

@@ -27,7 +27,7 @@ class TrainState(NamedTuple):
 
     Attributes:
         variables: Flax variables. Only "params" gets gradients.
-        mask: 0 for parameters that are padding, which therefore stay 0.
+        mask: 0 for parameters that are padding, which therefore stay 0. `None` if there is none.
         moments: The optimiser's state.
         key: Raw key data, from which each step's randomness comes.
         step: The steps taken.
@@ -84,32 +84,37 @@ def batch_indices(key: PRNGKeyArray, step: Scalar, count: int, size: int) -> Int
     return (jnp.arange(size) * stretch + (step + offsets[1:]) % stretch + offsets[0]) % count
 
 
+def take_step(
+    state: TrainState, loss: Callable[[PyTree], tuple[Float[Array, ""], Lesson]], optimizer: Optimizer
+) -> TrainState:
+    """One gradient step on `loss(variables)`."""
+    params = state.variables["params"]
+    gradients, lesson = jax.grad(lambda p: loss({**state.variables, "params": p}), has_aux=True)(params)
+    masked = gradients if state.mask is None else jax.tree.map(jnp.multiply, gradients, state.mask)
+    direction, moments = optimizer.direction.update(masked, state.moments, params)
+    rate = state.learning_rate * optimizer.schedule((state.step + 0.5) / state.steps)
+    params = optax.apply_updates(params, optax.tree.scale(-rate, direction))
+    return state._replace(
+        variables={**lesson.statistics, "params": params},
+        moments=moments,
+        step=state.step + 1,
+        score=state.score + (lesson.score - state.score) / jnp.minimum(state.step + 10, 20),
+    )
+
+
 def advance(
     state: TrainState, loss: Loss, optimizer: Optimizer, count: int, batch_size: int, steps: int
 ) -> TrainState:
     """Takes `steps` steps over `count` examples, or fewer if training stops first."""
 
-    def take_step(state: TrainState) -> TrainState:
+    def on_next_batch(state: TrainState) -> TrainState:
         order_key, step_key = jax.random.split(jax.random.wrap_key_data(jnp.asarray(state.key)))
         rows = batch_indices(order_key, state.step, count, batch_size)
-        params = state.variables["params"]
-        gradients, lesson = jax.grad(
-            lambda p: loss({**state.variables, "params": p}, jax.random.fold_in(step_key, state.step), rows),
-            has_aux=True,
-        )(params)
-        masked = jax.tree.map(jnp.multiply, gradients, state.mask)
-        direction, moments = optimizer.direction.update(masked, state.moments, params)
-        rate = state.learning_rate * optimizer.schedule((state.step + 0.5) / state.steps)
-        params = optax.apply_updates(params, optax.tree.scale(-rate, direction))
-        return state._replace(
-            variables={**lesson.statistics, "params": params},
-            moments=moments,
-            step=state.step + 1,
-            score=state.score + (lesson.score - state.score) / jnp.minimum(state.step + 10, 20),
-        )
+        key = jax.random.fold_in(step_key, state.step)
+        return take_step(state, lambda variables: loss(variables, key, rows), optimizer)
 
     def unless_stopped(state: TrainState, _: None) -> tuple[TrainState, None]:
         going = (state.step < state.steps) & (state.score < state.target)
-        return lax.cond(going, take_step, lambda same: same, state), None
+        return lax.cond(going, on_next_batch, lambda same: same, state), None
 
     return lax.scan(unless_stopped, state, length=steps)[0]

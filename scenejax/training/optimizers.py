@@ -55,5 +55,14 @@ def muon(weight_decay: float, first_layer: str) -> Optimizer:
 @cache
 def sgd(slow_layer: str) -> Optimizer:
     """The SRCNN paper's rule: momentum 0.9 at a constant rate, and a tenth of it in one layer."""
-    slow = optax.masked(optax.scale(0.1), lambda params: {name: name == slow_layer for name in params})
-    return Optimizer(optax.chain(optax.trace(0.9), slow), jnp.ones_like)
+    return Optimizer(optax.chain(optax.trace(0.9), _slowed(slow_layer, 0.1)), jnp.ones_like)
+
+
+@cache
+def adam_with_slow_part(part: str, share: float) -> Optimizer:
+    """Adam at a constant rate, of which the parameters under `part` get a share."""
+    return Optimizer(optax.chain(optax.scale_by_adam(), _slowed(part, share)), jnp.ones_like)
+
+
+def _slowed(part: str, share: float) -> optax.GradientTransformation:
+    return optax.masked(optax.scale(share), lambda params: {name: name == part for name in params})

@@ -7,6 +7,7 @@ from typing import Any
 from scenejax.runtime.cache import fingerprint
 from scenejax.stages.base import Shape
 from scenejax.stages.compose import Chain
+from scenejax.stages.solved import Solved
 from scenejax.stages.trained import SEGMENT, Trained
 from scenejax.swarm.space import Space
 from scenejax.tuning.effort import Effort
@@ -48,6 +49,18 @@ class Family:
         """Refuses a mistyped name or a bound that a stage does not allow, before any training."""
         for settings in self.space.extremes():
             self.whole(settings)
+
+    @property
+    def can_leave_one_out(self) -> bool:
+        """Whether every candidate is features that saw no label, and a head that scores itself."""
+        candidates = [self.candidate(settings) for settings in self.space.extremes()]
+        return all(
+            each.network is None
+            and not each.prefix.uses_labels
+            and isinstance(each.rest.parts[0][1], Solved)
+            and each.rest.chooses
+            for each in candidates
+        )
 
     def whole(self, settings: dict[str, Any]) -> Chain:
         """The pipeline with these settings, repaired where the images are too small for them."""

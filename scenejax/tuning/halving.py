@@ -3,21 +3,25 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from jaxtyping import PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.runtime.population import on_accelerator, population_layout, run_calls, share
-from scenejax.stages.base import Info
+from scenejax.stages.base import Info, Stage
 from scenejax.stages.compose import Chain, pass_through, stage_key
+from scenejax.stages.solved import Solved, solve_population
 from scenejax.stages.trained import Diverged, Trained, is_finite, train_population
 from scenejax.training.loop import TrainState
 from scenejax.tuning.candidates import Candidate, Family
 from scenejax.tuning.costs import CostModel
 from scenejax.tuning.effort import Rung, survivors
+
+Scored = tuple[float | None, Info]
 
 _KEPT_PREFIXES = 4
 
@@ -47,7 +51,7 @@ class _Run:
 
 
 class Scorer:
-    """Scores candidates on `data.validation`."""
+    """Scores candidates on `data.validation`, or without it, by the head's own held-out score."""
 
     def __init__(self, key: PRNGKeyArray, data: Data, costs: CostModel) -> None:
         self._key, self._data, self._costs = key, data, costs
@@ -65,15 +69,15 @@ class Scorer:
         outcomes: dict[str, Outcome] = {}
         plain, runs = self._prepare(family, candidates, outcomes)
 
-        def score_plain(candidate: Candidate) -> None:
-            score, info = self._fit_and_score(candidate.rest, plain[candidate])
-            outcomes[candidate.key] = Outcome(score, 0, True, info, self._costs.fitting(candidate.rest))
-            on_progress(outcomes[candidate.key].planned_seconds)
+        def score_plain(call: list[Candidate]) -> None:
+            for candidate, (score, info) in zip(call, self._fit_last_stages(call, plain), strict=True):
+                outcomes[candidate.key] = Outcome(score, 0, True, info, self._costs.fitting(candidate.rest))
+                on_progress(outcomes[candidate.key].planned_seconds)
 
         def best_score(run: _Run) -> float:
             return max(-math.inf if (s := outcomes[c.key].score) is None else s for c in run.candidates)
 
-        run_calls(score_plain, list(plain), self._layout)
+        run_calls(score_plain, self._layout.calls(list(plain)), self._layout)
         for rung in family.effort.ladder():
             self._climb(runs, rung, outcomes, on_progress)
             ranked = sorted(
@@ -130,8 +134,7 @@ class Scorer:
         groups: dict[tuple[Any, ...], list[_Run]] = defaultdict(list)
         for run in runs:
             groups[run.shared, run.static, run.network.steps].append(run)
-        size = self._layout.size
-        calls = [group[i : i + size] for group in groups.values() for i in range(0, len(group), size)]
+        calls = [call for group in groups.values() for call in self._layout.calls(group)]
         # Starting with the longest leaves the least time in which a core waits.
         calls.sort(key=lambda call: call[0].static.step_cost(self._data.shape), reverse=True)
 
@@ -154,9 +157,7 @@ class Scorer:
 
         run_calls(train_and_score, calls, self._layout)
 
-    def _score_run(
-        self, run: _Run, variables: PyTree, rung: Rung
-    ) -> dict[Candidate, tuple[float | None, Info]]:
+    def _score_run(self, run: _Run, variables: PyTree, rung: Rung) -> dict[Candidate, Scored]:
         if not is_finite(variables):
             return dict.fromkeys(run.candidates, (None, {}))
         assert run.data.validation is not None
@@ -165,15 +166,40 @@ class Scorer:
         # A few images of each class are needed however many classes there are.
         count = min(max(rung.images, 10 * len(run.data.classes)), len(run.data))
         data = pass_through(run.static, variables, run.data.sample(int(count)))
-        return {candidate: self._fit_and_score(candidate.rest, data) for candidate in run.candidates}
+        return {c: _fit_and_score(c.rest, partial(c.rest.fit, self._key), data) for c in run.candidates}
 
-    def _fit_and_score(self, rest: Chain, data: Data) -> tuple[float | None, Info]:
-        assert data.validation is not None
-        try:
-            state, info = rest.fit(self._key, data)
-        except Diverged:
-            return None, {}
-        return _finite(rest.score(state, data.validation)), info
+    def _fit_last_stages(self, call: list[Candidate], inputs: dict[Candidate, Data]) -> list[Scored]:
+        """Fits and scores candidates that have no network, solving those that can be as one population."""
+        names, stages = zip(*(candidate.rest.parts[0] for candidate in call), strict=True)
+        key, problems = stage_key(self._key, names[0]), [None] * len(call)
+        data = [
+            inputs[c].cached() if isinstance(s, Solved) else inputs[c]
+            for c, s in zip(call, stages, strict=True)
+        ]
+        for index, stage in enumerate(stages):
+            with suppress(Diverged):  # Concluding meets it again.
+                problems[index] = stage.pose(key, data[index]) if isinstance(stage, Solved) else None
+        solutions = solve_population(stages, problems, self._layout)
+
+        def scored(index: int) -> Scored:
+            stage = stages[index]
+            fit = (
+                partial(stage.conclude, solution=solutions[index]) if isinstance(stage, Solved) else stage.fit
+            )
+            score, info = _fit_and_score(stage, partial(fit, key), data[index])
+            return score, {names[0]: info} if info else {}
+
+        return [scored(index) for index in range(len(call))]
+
+
+def _fit_and_score(stage: Stage, fit: Callable[[Data], tuple[PyTree, Info]], data: Data) -> Scored:
+    try:
+        state, info = fit(data)
+    except Diverged:
+        return None, {}
+    if data.validation is None:
+        return _finite(info.get("held_out_score", math.nan)), info
+    return _finite(stage.score(state, data.validation)), info
 
 
 def _finite(score: float) -> float | None:

@@ -30,22 +30,26 @@ _PLANNED = 0.9
 _LAST_GENERATION = 0.6
 _TRAINED = 0.93
 _MOST_VALIDATION_IMAGES = 5000
+_MOST_LEFT_OUT_IMAGES = 2000
 
 
 class Session:
     """One search in progress. Make it with `open_session`."""
 
     def __init__(self, key: PRNGKeyArray, data: Data, journal: Journal, minutes: float | None) -> None:
-        assert data.validation is not None
         self.swarm_key, self._fit_key = jax.random.split(key)
         self.journal = journal
         self.budget = None if minutes is None else 60 * minutes
-        self.costs = CostModel(data.shape, len(data), min(len(data.validation), _MOST_VALIDATION_IMAGES))
+        if data.validation is None:
+            scoring_data, held = data.sample(max(_MOST_LEFT_OUT_IMAGES, 10 * len(data.classes))), 0
+        else:
+            validation = data.validation.sample(_MOST_VALIDATION_IMAGES)
+            scoring_data, held = replace(data, validation=validation), len(validation)
+        self.costs = CostModel(data.shape, len(data), held)
         self.outcomes: dict[str, Outcome] = {}
         self.stopped_by_clock = False
         self.seconds = 0.0
         self._data = data
-        scoring_data = replace(data, validation=data.validation.sample(_MOST_VALIDATION_IMAGES))
         self._scorer: Scorer | None = Scorer(self._fit_key, scoring_data, self.costs)
         self._prefixes: set[Chain] = set()
         self._planned_seconds = 0.0
@@ -137,7 +141,7 @@ def open_session(
     key: PRNGKeyArray,
     pipeline: Chain,
     train: Data,
-    validation: Data,
+    validation: Data | None,
     minutes: float | None,
     workdir: str | os.PathLike | None,
     **settings: Any,
@@ -146,14 +150,14 @@ def open_session(
     require_classes(train)
     if minutes is not None and not 0 < minutes < np.inf:
         raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
-    data = replace(train, validation=as_validation(validation, train))
+    data = replace(train, validation=None if validation is None else as_validation(validation, train))
     with ExitStack() as stack:
         folder = None
         if workdir is not None:
             identity = {
                 "key": jax.random.key_data(key).tolist(),
                 "training images": train.digest,
-                "validation images": validation.digest,
+                "validation images": None if validation is None else validation.digest,
                 "stages": pipeline.names,
                 "pipeline": {name: to_json(stage) for name, stage in pipeline.parts},
                 "minutes": minutes,

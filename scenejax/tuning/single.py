@@ -7,6 +7,8 @@ from dataclasses import asdict, replace
 from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
+from scenejax.data.splits import hold_out
+from scenejax.errors import InputError
 from scenejax.stages.base import Stage
 from scenejax.stages.compose import as_chain
 from scenejax.swarm.space import Dimension, Space
@@ -23,7 +25,7 @@ def search(
     pipeline: Stage,
     space: Mapping[str, Dimension] | Space,
     train: Data,
-    validation: Data,
+    validation: Data | None = None,
     *,
     particles: int = Effort.particles,
     generations: int = Effort.generations,
@@ -43,7 +45,8 @@ def search(
         pipeline: A chain of stages.
         space: Dimensions by path, such as "features.depth". A stage's name alone takes a `Choice` of stages.
         train: Trials train on these images,
-        validation: and are scored on these.
+        validation: and are scored on these. Without them, an ELM on features that saw no label is scored by
+            smoothed leave-one-out accuracy, which spends no images; other pipelines get a fifth of `train`.
         particles, generations, steps, rungs, rule: As in `Effort`.
         minutes: A time budget, which includes the final training.
         workdir: Keeps a journal and the model. The same call goes on from there.
@@ -51,6 +54,10 @@ def search(
     start = as_chain(pipeline)
     family = Family(start, Space(space), Effort(particles, generations, steps, rungs, rule), train.shape)
     family.check()
+    if validation is None and not family.can_leave_one_out:
+        train = hold_out(train)
+        if (validation := train.validation) is None:
+            raise InputError("Too few images to search: each class needs at least 2 different ones.")
     identity = {"space": family.space, "effort": family.effort}
     with open_session(key, start, train, validation, minutes, workdir, **identity) as session:
 

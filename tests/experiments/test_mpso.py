@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import scenejax as sj
-from configs.schema import from_config
+from configs.schema import to_study
 from experiments.flags import parse_flags
 from scenejax.studies.mpso import MPSOStudy
 
@@ -33,7 +33,7 @@ SHRUNK = [
 
 
 def study(*arguments):
-    return from_config(parse_flags([*arguments], "")[0], MPSOStudy())
+    return to_study(parse_flags([*arguments], "")[0], [MPSOStudy])
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,15 @@
+"""The fusion paper on aerial images, split 80/20. Give your copy of AID as `--config.data.source`."""
+
+from ml_collections import ConfigDict
+
+from configs.schema import is_paper, to_config
+from scenejax.recipes.fusion import FusionRecipe, paper_protocol
+from scenejax.studies.fusion import FusionStudy
+from scenejax.studies.protocol import Protocol
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    method = paper_protocol() if is_paper(variant) else FusionRecipe()
+    return to_config(
+        FusionStudy(data=Protocol(source="aid150"), method=method, few_labels=(1, 5, 10, 20, 50))
+    )

@@ -1,0 +1,17 @@
+"""Our best recipe for aerial images, split 80/20, and with 5 labels a class."""
+
+from ml_collections import ConfigDict
+
+from configs.schema import is_paper, to_config
+from scenejax.recipes.pretrained import PretrainedRecipe
+from scenejax.studies.pretrained import PretrainedStudy
+from scenejax.studies.protocol import Protocol
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    method = PretrainedRecipe(backbones=("dinov2_base", "densenet201"), turns=2, restoration=False)
+    config = to_config(PretrainedStudy(data=Protocol(source="aid150"), method=method, few_labels=(5,)))
+    if is_paper(variant):
+        config.method.update(turns=4, flips=True, restoration=True)
+        config.method.effort.update(particles=40, generations=7)
+    return config

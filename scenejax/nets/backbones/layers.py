@@ -1,0 +1,76 @@
+"""Layers for pretrained weights. A name "a+b" is layer a with the norm or the scale b folded into it."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from scenejax.ops.conv import conv
+
+Maps = Float[Array, "n h w c"]
+
+# Pretrained values replace every parameter, so only the shapes matter here.
+unset = nn.initializers.zeros
+
+
+def multiply(x: Array, matrix: Array) -> Array:
+    """`x @ matrix` in the matrix's precision, summed in float32."""
+    rows = x.reshape(-1, x.shape[-1]).astype(matrix.dtype)
+    return jnp.matmul(rows, matrix, preferred_element_type=jnp.float32).reshape(*x.shape[:-1], -1)
+
+
+class Linear(nn.Module):
+    """A dense layer, a 1 × 1 convolution, or a convolution of `patch` × `patch` pixels with that stride."""
+
+    features: int
+    use_bias: bool = True
+    patch: int = 1
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        if (p := self.patch) > 1:
+            n, height, width, channels = x.shape
+            squares = x.reshape(n, height // p, p, width // p, p, channels).transpose(0, 1, 3, 2, 4, 5)
+            x = squares.reshape(n, height // p, width // p, -1)
+        y = multiply(x, self.param("matrix", unset, (x.shape[-1], self.features)))
+        return y + self.param("bias", unset, (self.features,)) if self.use_bias else y
+
+
+class SameConv(nn.Module):
+    """A convolution padded by half its size."""
+
+    features: int
+    size: int = 3
+    stride: int = 1
+    use_bias: bool = True
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        kernel = self.param("kernel", unset, (self.size, self.size, x.shape[-1], self.features))
+        y = conv(x, kernel, self.size // 2, self.stride)
+        return y + self.param("bias", unset, (self.features,)) if self.use_bias else y
+
+
+class FrozenNorm(nn.Module):
+    """Batch norm with its statistics folded into a scale and a bias."""
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        return x * self.param("scale", unset, x.shape[-1:]) + self.param("bias", unset, x.shape[-1:])
+
+
+class Stem(nn.Module):
+    """How ResNets and DenseNets begin: a 7 × 7 convolution and 3 × 3 pooling, both with stride 2."""
+
+    layer: str
+    width: int = 64
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        x = nn.relu(SameConv(self.width, 7, 2, name=self.layer)(x))
+        # After the ReLU, zeros pad a maximum as well as minus infinity would.
+        x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+        for axis in (1, 2):
+            first, second, third = (lax.slice_in_dim(x, i, x.shape[axis] - 2 + i, 2, axis) for i in range(3))
+            x = jnp.maximum(jnp.maximum(first, second), third)
+        return x

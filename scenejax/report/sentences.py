@@ -1,0 +1,18 @@
+"""Findings in plain words, for pages and closing tables alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def paired_verdict(first: str, second: str, gain: Mapping[str, float], images: int) -> str:
+    """Claims a win or a loss only if the interval excludes zero."""
+    difference, low, high = (100 * gain[key] for key in ("difference", "low", "high"))
+    verdict = "beat" if low > 0 else "lost to" if high < 0 else "cannot be told apart from"
+    return (
+        f"{first} {verdict} {second}: {difference:+.1f} points on the same {images} test images "
+        f"(paired 95% interval {low:+.1f} to {high:+.1f})."
+    )
+
+
+def time_taken(results: Mapping[str, Any]) -> str:
+    return f"The run took {results['seconds'] / 60:.1f} minutes on {results['hardware']}."

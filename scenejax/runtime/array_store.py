@@ -1,0 +1,71 @@
+"""A pytree of arrays on disk: an Orbax checkpoint, and a layout that JSON can hold. Nothing is pickled."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from scenejax.errors import InputError
+
+
+def write_arrays(folder: Path, tree: PyTree) -> Any:
+    """Writes into a folder that does not exist yet, and returns the layout that `read_arrays` needs."""
+    import orbax.checkpoint as ocp  # Slow to import.
+
+    arrays: dict[str, np.ndarray] = {}
+    layout = _describe(tree, arrays)
+    if arrays:
+        with ocp.StandardCheckpointer() as checkpointer:
+            checkpointer.save(folder, arrays)
+    return layout
+
+
+def read_arrays(folder: Path, layout: Any) -> PyTree:
+    """Undoes `write_arrays`, as NumPy arrays. Any damage raises `ValueError`."""
+    import orbax.checkpoint as ocp
+
+    try:
+        with ocp.PyTreeCheckpointer() as checkpointer:
+            return _rebuild(layout, checkpointer.restore(folder) if folder.is_dir() else {})
+    except Exception as error:  # Orbax and TensorStore raise plain Exception for some damage.
+        raise ValueError(f"{folder} is damaged") from error
+
+
+def _facts(array: np.ndarray) -> dict[str, Any]:
+    return {"shape": list(array.shape), "dtype": array.dtype.name, "crc32": zlib.crc32(array.tobytes())}
+
+
+def _describe(state: PyTree, arrays: dict[str, np.ndarray]) -> Any:
+    """The structure of a state, as JSON. Its leaves move into `arrays`."""
+    if type(state) is dict and all(isinstance(name, str) for name in state):
+        return {"dict": {name: _describe(item, arrays) for name, item in state.items()}}
+    if type(state) in (list, tuple):
+        return {type(state).__name__: [_describe(item, arrays) for item in state]}
+    if state is None:
+        return None
+    if not isinstance(state, np.ndarray | np.generic | jax.Array | int | float):
+        raise InputError(
+            f"Cannot save a {type(state).__name__} in a state. Use dicts, lists, tuples and arrays."
+        )
+    name = f"a{len(arrays)}"
+    arrays[name] = np.asarray(state)
+    return {"array": name, **_facts(arrays[name])}
+
+
+def _rebuild(node: Any, arrays: dict[str, np.ndarray]) -> PyTree:
+    match node:
+        case None:
+            return None
+        case {"dict": items}:
+            return {name: _rebuild(item, arrays) for name, item in items.items()}
+        case {"list": items}:
+            return [_rebuild(item, arrays) for item in items]
+        case {"tuple": items}:
+            return tuple(_rebuild(item, arrays) for item in items)
+    array = np.asarray(arrays[node["array"]])
+    if node != {"array": node["array"], **_facts(array)}:
+        raise ValueError(f"array {node['array']} differs from its description")
+    return array

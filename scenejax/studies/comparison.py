@@ -1,0 +1,42 @@
+"""What the studies that compare methods on pretrained backbones share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from scenejax.data.dataset import Data
+from scenejax.model.evaluation import Evaluation
+from scenejax.report.comparison import comparison_page, comparison_table
+from scenejax.stages.checks import require, require_whole
+from scenejax.studies.study import Results, Study, examples
+
+_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Comparison(Study):
+    """A study whose first method is the one kept as the model.
+
+    Attributes:
+        few_labels: Also train on this many labels a class, drawn from the first split's training part.
+        draws: How many times each number is drawn.
+    """
+
+    few_labels: tuple[int, ...] = ()
+    draws: int = 10
+
+    def __post_init__(self) -> None:
+        require_whole(self, "draws", least=2)
+        whole = all(isinstance(count, int) and count > 0 for count in self.few_labels)
+        require(self, "few_labels", whole, "whole numbers above 0")
+
+    def summary(self, results: Results) -> str:
+        return comparison_table(results)
+
+    @staticmethod
+    def page(title: str, evaluation: Evaluation, test: Data) -> Callable[[Results], str]:
+        samples = examples(evaluation, test, np.unique(np.linspace(0, len(test) - 1, _SHOWN).astype(int)))
+        mistakes = examples(evaluation, test, evaluation.mistakes(_SHOWN))
+        return partial(comparison_page, title=title, samples=samples, mistakes=mistakes)
