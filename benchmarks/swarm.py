@@ -32,14 +32,14 @@ def rastrigin(xp: ModuleType, x: Any) -> Any:
     return (x**2 + 10 - 10 * xp.cos(2 * np.pi * x)).sum(-1)
 
 
-def solve_ours(function: Callable, bound: float, results: list[float]) -> None:
+def compiled_solver(rule: type[sj.swarm.Swarm], function: Callable, bound: float) -> Callable[[], jax.Array]:
     space = {f"x{axis}": sj.Real(-bound, bound) for axis in range(DIMENSIONS)}
 
     def solve(key: jax.Array) -> jax.Array:
-        swarm = sj.MPSO(PARTICLES, GENERATIONS)
+        swarm = rule(PARTICLES, GENERATIONS)
         return sj.swarm.minimize(key, lambda at: function(jnp, jnp.stack([*at.values()])), space, swarm).loss
 
-    results += jax.jit(jax.vmap(solve))(jax.random.split(jax.random.key(0), SEEDS)).tolist()
+    return partial(jax.jit(jax.vmap(solve)), jax.random.split(jax.random.key(0), SEEDS))
 
 
 def solve_peer(optimizer: type, function: Callable, bound: float, results: list[float]) -> None:
@@ -59,14 +59,12 @@ def run() -> Iterator[Row]:
 
         logging.disable(logging.INFO)
         for function, bound in ((sphere, 5.12), (rosenbrock, 2.048), (rastrigin, 5.12)):
-            ours: list[float] = []
             theirs: list[float] = []
-            yield Row(
-                f"{function.__name__}, {DIMENSIONS} dimensions, {PARTICLES} × {GENERATIONS}, compiling",
-                "pyswarms",
-                seconds(partial(solve_ours, function, bound, ours)),
-                seconds(partial(solve_peer, GlobalBestPSO, function, bound, theirs)),
-                "median minimum",
-                float(np.median(ours)),
-                float(np.median(theirs)),
-            )
+            peer_seconds = seconds(partial(solve_peer, GlobalBestPSO, function, bound, theirs))
+            for rule in (sj.MPSO, sj.PSO):
+                solve = compiled_solver(rule, function, bound)
+                times = {"with compilation": seconds(solve), "compiled": seconds(solve)}
+                medians = float(np.median(solve())), float(np.median(theirs))
+                for state, own_seconds in times.items():
+                    case = f"{function.__name__}, {rule.__name__}, {state}"
+                    yield Row(case, "pyswarms", own_seconds, peer_seconds, "median minimum", *medians)

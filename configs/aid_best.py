@@ -9,7 +9,7 @@ from scenejax.studies.protocol import Protocol
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    method = PretrainedRecipe(backbones=("dinov2_base", "densenet201"), turns=2, restoration=False)
+    method = PretrainedRecipe(turns=2, restoration=False)
     config = to_config(PretrainedStudy(data=Protocol(source="aid150"), method=method, few_labels=(5,)))
     if is_paper(variant):
         config.method.update(turns=4, flips=True, restoration=True)

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import scenejax as sj
+from scenejax.stages.pretrained import find_weights
 
 ROOT = Path(__file__).parent.parent
 
@@ -77,3 +78,16 @@ def python():
         return subprocess.run(command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def hub_weights():
+    """The path of a backbone's real weights. The test skips if they cannot be had."""
+
+    def find(name):
+        try:
+            return find_weights(name, None)
+        except sj.InputError as error:
+            pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
+
+    return find

@@ -125,7 +125,6 @@ class Data:
 
         With `images`, the outputs are stored in 8 bits.
         """
-        parameters = jax.device_put(parameters)
         inputs = Mapped(self.inputs, function, parameters, images)
         validation = self.validation
         if validation is not None:
@@ -141,4 +140,5 @@ class Data:
     def cached(self) -> "Data":
         """Computes lazy inputs now and keeps them: in memory, or in a temporary file if they are large."""
         validation = None if self.validation is None else self.validation.cached()
-        return replace(self, inputs=self.stored(), validation=validation)
+        inputs = self.inputs if isinstance(self.inputs, np.ndarray) else self.stored()
+        return replace(self, inputs=inputs, validation=validation)

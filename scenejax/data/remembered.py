@@ -3,7 +3,6 @@
 import hashlib
 import zlib
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import jax
@@ -35,9 +34,8 @@ def remembered(
     """
     store = RowStore(fingerprint([identity, data.shape, str(data.inputs.dtype)])) if data.reusable else None
     batch_size = min(batch_size, 1 << (len(data) - 1).bit_length()) if not data.reusable else batch_size
-    on_device = cache(lambda: jax.device_put(parameters))
-    probe = Mapped(data.inputs, function, (parameters,), batch_size=batch_size)
-    row_shape, dtype = probe.shape[1:], probe.dtype
+    outputs = Mapped(data.inputs, function, (parameters,), batch_size=batch_size)
+    row_shape, dtype = outputs.shape[1:], outputs.dtype
     kept = keep(np.zeros((1, *row_shape), dtype))
     out = allocate((len(data), *kept.shape[1:]), kept.dtype)
 
@@ -47,9 +45,7 @@ def remembered(
             keys = [hashlib.sha256(image.tobytes()).digest() for image in images]
             known = {key: blob for key, blob in (store.get(keys) if store else {}).items() if _is_whole(blob)}
             if missing := {key: row for row, key in enumerate(keys) if key not in known}:
-                fresh = Mapped(images, function, (on_device(),), batch_size=batch_size)[
-                    np.array([*missing.values()])
-                ]
+                fresh = outputs.over(images, np.array([*missing.values()]))
                 computed = {key: _sealed(row.tobytes()) for key, row in zip(missing, fresh, strict=True)}
                 if store:
                     store.put(computed)

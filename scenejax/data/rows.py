@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from scenejax.ops.pixels import from_uint8, to_uint8
-from scenejax.runtime.batching import allocate, batch_rows, call_padded, fill_in_batches
+from scenejax.runtime.batching import allocate, batch_rows, call_padded, fill_in_batches, on_device
 
 
 class Rows(Protocol):
@@ -123,10 +123,18 @@ class Mapped:
     def dtype(self) -> np.dtype:
         return np.dtype(self._output.dtype)
 
+    @cached_property
+    def _compiled(self) -> Callable[[np.ndarray], jax.Array]:
+        return partial(_apply, self.function, self.images, on_device(self.parameters))
+
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        compiled = partial(_apply, self.function, self.images, self.parameters)
+        return self.over(self.base, indices)
+
+    def over(self, rows: Rows, indices: np.ndarray) -> np.ndarray:
+        """The same function of other rows that are shaped like those of `base`."""
+        compiled = self._compiled
         return fill_in_batches(
             allocate((len(indices), *self.shape[1:]), self.dtype),
-            lambda part: call_padded(compiled, self.base[indices[part]], self._batch_size),
+            lambda part: call_padded(compiled, rows[indices[part]], self._batch_size),
             self._batch_size,
         )

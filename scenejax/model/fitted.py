@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -46,7 +47,7 @@ class Model:
 
         `inputs` is `Data`, or one or more paths, folders, Pillow images or arrays.
         """
-        parts = [self.pipeline.transform(self.state, data).array() for data in self._as_data(inputs)]
+        parts = [self.pipeline.transform(self._device_state, data).array() for data in self._as_data(inputs)]
         scores = np.concatenate(parts) if parts else np.zeros((0, len(self.classes)), np.float32)
         if scores.shape[1:] != (len(self.classes),):
             raise InputError("This model's last stage gives no score for each class. End it with sj.ELM().")
@@ -57,6 +58,10 @@ class Model:
     def predict(self, inputs: Inputs) -> list[str]:
         """The class name of each input. A folder's images come in sorted order."""
         return [self.classes[label] for label in self.scores(inputs).argmax(1)]
+
+    @cached_property
+    def _device_state(self) -> PyTree:
+        return jax.device_put(self.state)
 
     def _as_data(self, inputs: Inputs) -> Iterator[Data]:
         if isinstance(inputs, Data):

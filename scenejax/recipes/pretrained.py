@@ -25,7 +25,7 @@ from scenejax.tuning.single import search
 _PILOT_IMAGES = 450
 # About one standard error of the pilot's difference.
 _PILOT_MARGIN = 0.005
-_TOKEN_LAYERS = Choice((-1,), (-1, -2), (-1, -2, -3, -4), (-1, -3, -5), (-1, -2, -3, -4, -5, -6))
+_TOKEN_LAYERS = Choice((-1,), (-1, -2, -3), (-1, -3, -5), (-1, -2, -3, -4, -5, -6))
 _MAP_LAYERS = Choice((-1,), (-1, -2), (-1, -2, -3))
 
 
@@ -43,7 +43,7 @@ class PretrainedRecipe:
         effort: The swarm's size.
     """
 
-    backbones: tuple[str, ...] = ("dinov2_base",)
+    backbones: tuple[str, ...] = ("dinov2_base", "densenet201")
     turns: int = 1
     flips: bool = False
     size: int = 224
@@ -51,7 +51,7 @@ class PretrainedRecipe:
     weights: str | None = None
     restoration: bool = True
     restore: SRCNN = field(default_factory=lambda: SRCNN(steps=600, photos="sample_photos"))
-    effort: Effort = Effort(particles=8, generations=3)
+    effort: Effort = Effort(particles=6, generations=3)
 
     def __post_init__(self) -> None:
         names = self.backbones
@@ -65,14 +65,18 @@ class PretrainedRecipe:
     def pipeline(self) -> Chain:
         """Where the swarm starts."""
         shared = {"flips": self.flips, "turns": self.turns, "size": self.size, "precision": self.precision}
-        parts = {
-            name: Backbone(name, weight=0.7 if position else 1.0, weights=self.weights, **shared)  # type: ignore[arg-type]
-            for position, name in enumerate(self.backbones)
-        }
+        parts = {}
+        for position, name in enumerate(self.backbones):
+            backbone = Backbone(name, weight=0.6 if position else 1.0, weights=self.weights).with_settings(
+                shared
+            )
+            layers = _TOKEN_LAYERS.options[-1] if TRUNKS[name].has_class_token else _MAP_LAYERS.options[1]
+            parts[name] = replace(backbone, layers=layers)
         return chain(restore=Identity(), features=concat(**parts), head=ELM(kernel="rbf", standardize=False))
 
     def space(self) -> dict[str, Dimension]:
         space: dict[str, Dimension] = {"head.kernel": Choice("linear", "rbf"), "head.gamma": LogReal(0.1, 2)}
+        space["head.standardize"] = Choice(False, True)
         for position, name in enumerate(self.backbones):
             tokens, at = TRUNKS[name].has_class_token, f"features.{name}"
             space[f"{at}.layers"] = _TOKEN_LAYERS if tokens else _MAP_LAYERS

@@ -1,10 +1,13 @@
 """Applying a compiled function to any number of rows, with few distinct shapes."""
 
+import ctypes
 import math
+import sys
 import tempfile
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 
 from scenejax.runtime.cache import cache_folder
@@ -19,6 +22,21 @@ def batch_rows(row_shape: tuple[int, ...]) -> int:
     """How many rows of this shape go in a batch: a power of two."""
     fitting = max(_VALUES_PER_BATCH // max(math.prod(row_shape), 1), 1)
     return min(1 << (fitting.bit_length() - 1), _MOST_ROWS)
+
+
+def on_device(arrays: Any) -> Any:
+    """`jax.device_put`, skipped if all is there already: for a large network even that call is slow."""
+    return (
+        arrays
+        if all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arrays))
+        else jax.device_put(arrays)
+    )
+
+
+def release_free_memory() -> None:
+    """glibc keeps what many threads have freed, which adds up to a gigabyte over a search."""
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+        library.malloc_trim(0)
 
 
 def call_padded(function: Callable[[np.ndarray], Any], rows: np.ndarray, size: int) -> np.ndarray:

@@ -15,7 +15,6 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out
 from scenejax.errors import InputError
-from scenejax.nets.backbones.conversion import with_precision
 from scenejax.nets.weights import initial_variables, variable_shapes
 from scenejax.ops.pixels import from_uint8
 from scenejax.runtime.cache import fingerprint
@@ -219,10 +218,13 @@ class FineTuning:
     ) -> tuple[PyTree, Epoch]:
         stage, (data, validation), cuts = self.stage, self.parts, self._cuts(thawed)
         blocks = [weights["blocks"] for weights in self.loaded]
-        tops = [
-            [*with_precision(each[cut : len(each) - len(top)], "float32"), *top]
-            for each, cut, top in zip(blocks, cuts, saved["params"]["thawed"], strict=True)
-        ]
+        tops = saved["params"]["thawed"]
+        if not goes_on and thawed:
+            exact = [load_weights(name, stage.weights, stage.size, "float32") for name in stage.backbones]
+            tops = [
+                [*each["blocks"][cut : depth - len(top)], *top]
+                for each, cut, depth, top in zip(exact, cuts, self.depths, tops, strict=True)
+            ]
         below = [[] if stage.views else each[:cut] for each, cut in zip(blocks, cuts, strict=True)]
         frozen = share({"blocks": below, "scales": saved["scales"]}, self.layout)
         key, params = jax.random.fold_in(self.key, number), {**saved["params"], "thawed": tops}

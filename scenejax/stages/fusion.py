@@ -54,10 +54,10 @@ class Fusion(Stage):
     head_epochs: int = 5
     thaw: int | None = 1
     thaw_every: int = 2
-    epochs: int = 12
+    epochs: int = 11
     plateau: int = 2
     patience: int = 10
-    views: int = 3
+    views: int = 2
     rotation: float = 20
     upside_down: bool = False
     batch_size: int = 32

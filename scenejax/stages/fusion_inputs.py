@@ -31,7 +31,7 @@ class Augmentation:
 
     def fixed(self, view: int) -> tuple[np.ndarray, np.float32]:
         """The flips and the angle of a view. View 0 is the image itself; later angles spread evenly."""
-        flips = np.array([self.upside_down and view % 4 > 1, view % 2 == 1])
+        flips = np.array([self.upside_down and view % 4 in (1, 2), view % 2 == 1])
         return flips, np.float32(self.rotation * (2 * ((0.5 + view * _GOLDEN) % 1) - 1))
 
 
@@ -96,7 +96,7 @@ class Activations:
         """The same further up, through blocks that are frozen for now."""
         if cut == self.cut:
             return self
-        between, upper = jax.device_put(list(blocks[self.cut : cut])), _Upper(self.name, self.cut)
+        between, upper = list(blocks[self.cut : cut]), _Upper(self.name, self.cut)
         lazy = [Mapped(view, upper, (between,), batch_size=trunk_batch_size()) for view in self.views]
         return replace(self, cut=cut, views=[rows[np.arange(rows.shape[0])] for rows in lazy])
 

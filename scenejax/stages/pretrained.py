@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from scenejax.errors import InputError
 from scenejax.nets.backbones.catalog import TRUNKS
-from scenejax.nets.backbones.conversion import convert, with_precision
+from scenejax.nets.backbones.conversion import convert, in_bfloat16
 from scenejax.runtime.hub import weight_file
 from scenejax.runtime.population import on_accelerator
 
@@ -52,7 +52,10 @@ def _load(name: str, path: Path, modified: int, size: int, precision: str) -> di
             f"{path} is damaged, or is not timm's {name}: {error}. Delete {path.resolve()} to download it "
             f"again, or give the safetensors file of {TRUNKS[name].repository}."
         ) from error
-    return {"blocks": with_precision(blocks, precision), "digest": np.frombuffer(digest.digest(), np.uint8)}
+    return {
+        "blocks": blocks if precision == "float32" else in_bfloat16(blocks),
+        "digest": np.frombuffer(digest.digest(), np.uint8),
+    }
 
 
 def trunk_batch_size() -> int:

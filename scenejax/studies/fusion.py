@@ -1,7 +1,6 @@
 """The fusion paper's experiment: its model beside the baselines on one split, and with few labels."""
 
 import logging
-import math
 import shutil
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from scenejax.data.dataset import Data
 from scenejax.model.evaluation import Evaluation, evaluate, paired_difference
 from scenejax.model.fitted import Model, fit
 from scenejax.model.storage import save
+from scenejax.nets.backbones.conversion import count_parameters
 from scenejax.recipes.fusion import FusionRecipe
 from scenejax.stages.compose import Chain
 from scenejax.studies.comparison import Comparison
@@ -83,7 +83,7 @@ class FusionStudy(Comparison):
         facts = {
             "training": "fine-tuned" if is_tuned else "frozen",
             "seconds": time.monotonic() - began,
-            "parameters": sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(model.state)),
+            "parameters": count_parameters(model.state),
             "ms_per_image": _milliseconds(model, parts.test),
         }
         epochs = model.info["model"]["epochs"] if is_tuned else None

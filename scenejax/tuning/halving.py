@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 from jaxtyping import PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
+from scenejax.runtime.batching import release_free_memory
 from scenejax.runtime.population import on_accelerator, population_layout, run_calls, share
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.compose import Chain, pass_through, stage_key
@@ -23,7 +24,7 @@ from scenejax.tuning.effort import Rung, survivors
 
 Scored = tuple[float | None, Info]
 
-_KEPT_PREFIXES = 4
+_KEPT_BYTES = 2**28
 
 
 class Outcome(NamedTuple):
@@ -56,7 +57,7 @@ class Scorer:
     def __init__(self, key: PRNGKeyArray, data: Data, costs: CostModel) -> None:
         self._key, self._data, self._costs = key, data, costs
         self._layout = population_layout()
-        self._after = lru_cache(_KEPT_PREFIXES)(self._fit_prefix)
+        self._kept: dict[Chain, Data] = {}
 
     def score(
         self,
@@ -80,6 +81,7 @@ class Scorer:
         run_calls(score_plain, self._layout.calls(list(plain)), self._layout)
         for rung in family.effort.ladder():
             self._climb(runs, rung, outcomes, on_progress)
+            release_free_memory()
             ranked = sorted(
                 (run for run in runs if best_score(run) > -math.inf), key=best_score, reverse=True
             )
@@ -89,12 +91,18 @@ class Scorer:
             ]
         return outcomes
 
-    def _fit_prefix(self, prefix: Chain) -> Data:
+    def _after(self, prefix: Chain) -> Data:
+        """The data behind a fitted prefix. The most recently used ones are kept, as far as they fit."""
         if not prefix.parts:
             return self._data
-        name, stage = prefix.parts[-1]
-        data = self._after(Chain(prefix.parts[:-1]))
-        return pass_through(stage, stage.fit(stage_key(self._key, name), data)[0], data)
+        if (after := self._kept.pop(prefix, None)) is None:
+            name, stage = prefix.parts[-1]
+            data = self._after(Chain(prefix.parts[:-1]))
+            after = pass_through(stage, stage.fit(stage_key(self._key, name), data)[0], data)
+        self._kept[prefix] = after
+        while len(self._kept) > 2 and sum(map(_bytes, self._kept.values())) > _KEPT_BYTES:
+            del self._kept[next(iter(self._kept))]
+        return after
 
     def _prepare(
         self, family: Family, candidates: Sequence[Candidate], outcomes: dict[str, Outcome]
@@ -200,6 +208,10 @@ def _fit_and_score(stage: Stage, fit: Callable[[Data], tuple[PyTree, Info]], dat
     if data.validation is None:
         return _finite(info.get("held_out_score", math.nan)), info
     return _finite(stage.score(state, data.validation)), info
+
+
+def _bytes(data: Data) -> int:
+    return math.prod(data.inputs.shape) * data.inputs.dtype.itemsize
 
 
 def _finite(score: float) -> float | None:

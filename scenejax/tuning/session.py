@@ -15,6 +15,7 @@ from scenejax.data.splits import require_classes
 from scenejax.errors import InputError
 from scenejax.model.fitted import Model, as_validation, fit
 from scenejax.model.storage import load, save
+from scenejax.runtime.batching import release_free_memory
 from scenejax.runtime.run_folder import claim
 from scenejax.runtime.threads import in_parallel
 from scenejax.stages.compose import Chain
@@ -102,6 +103,7 @@ class Session:
         Each model is kept in the run folder under its name.
         """
         self._scorer = None  # Frees the images that trials shared.
+        release_free_memory()
         planned, allowed = self.journal.once(
             "final share of steps", lambda: self._shares(list(pipelines.values()))
         )

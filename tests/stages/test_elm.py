@@ -76,3 +76,11 @@ def test_constant_features_give_finite_scores():
 def test_features_that_are_not_finite_are_refused():
     with pytest.raises(sj.InputError, match="not all finite"):
         sj.ELM().fit(KEY, replace(blobs(6), inputs=np.full((6, 2), np.nan, np.float32)))
+
+
+def test_without_standardizing_the_features_keep_their_weights():
+    data = blobs(90)
+    drowned = replace(data, inputs=data.inputs * np.float32([1e-3] * 3 + [1] * 9))
+    score = sj.ELM(kernel="rbf", standardize=False).fit(KEY, drowned)[1]["held_out_score"]
+    plain = sj.ELM(kernel="rbf", standardize=False).fit(KEY, data)[1]["held_out_score"]
+    assert score < 0.5 < 0.7 < plain

@@ -154,3 +154,12 @@ def test_a_bad_space_is_refused_before_any_training(space, message, stripes, mon
     monkeypatch.setattr(sj.DCNN, "init", None)
     with pytest.raises(sj.InputError, match=message):
         sj.search(KEY, NETWORK, space, *stripes[:2])
+
+
+def test_without_validation_images_a_network_is_scored_on_held_out_ones(stripes, monkeypatch):
+    sizes, examples = [], sj.DCNN.examples
+    monkeypatch.setattr(
+        sj.DCNN, "examples", lambda stage, data: sizes.append(len(data)) or examples(stage, data)
+    )
+    sj.search(KEY, NETWORK, RATES, stripes[0], particles=1, generations=1, rungs=1)
+    assert sizes == [round(0.8 * len(stripes[0])), len(stripes[0])]

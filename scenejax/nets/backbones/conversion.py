@@ -10,6 +10,7 @@ from jaxtyping import PyTree
 
 from scenejax.nets.backbones.catalog import Trunk
 from scenejax.ops.resample import resize
+from scenejax.ops.winograd import transform_kernel
 
 # Gives a tensor by name, or `None` if the file has none.
 Reader = Callable[[str], np.ndarray | None]
@@ -69,8 +70,21 @@ def _resize_positions(embedding: np.ndarray, tokens: int) -> np.ndarray:
     return np.concatenate([embedding[:, :1], np.reshape(grid, (1, new * new, -1))], 1)
 
 
-def with_precision(weights: PyTree, dtype: str) -> PyTree:
-    """Sets the type of the matrices, which decides that of their products. Convolutions stay float32."""
-    return jax.tree.map_with_path(
-        lambda path, leaf: leaf.astype(jnp.dtype(dtype)) if path[-1].key == "matrix" else leaf, weights
+def in_bfloat16(weights: PyTree) -> PyTree:
+    """Rounds the weights that go into matrix products, whose type decides that of the product."""
+    if isinstance(weights, list):
+        return [in_bfloat16(block) for block in weights]
+    if not isinstance(weights, dict):
+        return weights
+    rounded = {name: in_bfloat16(value) for name, value in weights.items()}
+    if "wide_kernel" in rounded:
+        rounded["tiles"] = transform_kernel(rounded.pop("wide_kernel"))
+    return {k: v.astype(jnp.bfloat16) if k in ("matrix", "tiles") else v for k, v in rounded.items()}
+
+
+def count_parameters(state: PyTree) -> int:
+    """The numbers in a state, with each transformed kernel counted as the 3 × 3 one that it stands for."""
+    leaves = jax.tree.leaves_with_path(state)
+    return sum(
+        np.size(leaf) * (9 if getattr(path[-1], "key", "") == "tiles" else 16) // 16 for path, leaf in leaves
     )

@@ -6,6 +6,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from scenejax.ops.conv import conv
+from scenejax.ops.winograd import winograd_conv
 
 Maps = Float[Array, "n h w c"]
 
@@ -46,8 +47,18 @@ class SameConv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
-        kernel = self.param("kernel", unset, (self.size, self.size, x.shape[-1], self.features))
-        y = conv(x, kernel, self.size // 2, self.stride)
+        if self.has_variable("params", "tiles"):
+            y = winograd_conv(x, self.get_variable("params", "tiles"))
+        else:
+            # The name marks the kernels that gain from becoming tiles in bfloat16.
+            is_wide = (self.size, self.stride) == (3, 1) and x.shape[-1] >= 256 and x.shape[1] <= 28
+            shape = (self.size, self.size, x.shape[-1], self.features)
+            y = conv(
+                x,
+                self.param("wide_kernel" if is_wide else "kernel", unset, shape),
+                self.size // 2,
+                self.stride,
+            )
         return y + self.param("bias", unset, (self.features,)) if self.use_bias else y
 
 

@@ -1,0 +1,33 @@
+"""3 × 3 convolution as sixteen matrix products: F(2×2, 3×3) of Lavin and Gray (2016).
+
+XLA's CPU convolution gains nothing from bfloat16, while its matrix product does. This form also needs 4/9 of
+the multiplications. The transforms cost memory traffic, so it pays only on small maps with many channels.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+_INPUT = np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]], np.float32)
+_KERNEL = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], np.float32)
+_OUTPUT = np.array([[1, 1, 1, 0], [0, 1, -1, -1]], np.float32)
+
+
+def transform_kernel(kernel: Float[np.ndarray, "3 3 c_in c_out"]) -> Float[np.ndarray, "16 c_in c_out"]:
+    return np.tensordot(np.kron(_KERNEL, _KERNEL), kernel.reshape(9, *kernel.shape[2:]), 1)
+
+
+def winograd_conv(
+    x: Float[Array, "n h w c_in"], tiles: Float[Array, "16 c_in c_out"]
+) -> Float[Array, "n h w c_out"]:
+    """Equals `conv(x, kernel, padding=1)` for `tiles = transform_kernel(kernel)`, in the tiles' precision."""
+    n, height, width, channels = x.shape
+    down, across = -(-height // 2), -(-width // 2)
+    padded = jnp.pad(x, [(0, 0), (1, 2 * down + 1 - height), (1, 2 * across + 1 - width), (0, 0)])
+    corners = jnp.stack(
+        [padded[:, i : i + 2 * down - 1 : 2, j : j + 2 * across - 1 : 2] for i, j in np.ndindex(4, 4)]
+    )
+    spread = (np.kron(_INPUT, _INPUT) @ corners.reshape(16, -1)).reshape(16, -1, channels)
+    products = jnp.matmul(spread.astype(tiles.dtype), tiles, preferred_element_type=jnp.float32)
+    y = (np.kron(_OUTPUT, _OUTPUT) @ products.reshape(16, -1)).reshape(2, 2, n, down, across, -1)
+    return y.transpose(2, 3, 0, 4, 1, 5).reshape(n, 2 * down, 2 * across, -1)[:, :height, :width]
