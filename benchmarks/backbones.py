@@ -47,7 +47,7 @@ def run() -> Iterator[Row]:
                 replace(photos.sample(count), inputs=pixels),
                 torch.tensor(pixels / np.float32(255)),
             )
-            sides = [partial(transform, data) for transform in ours]
+            sides: list[partial] = [partial(transform, data) for transform in ours]
             sides += [
                 partial(run_peer, model, tensor.permute(0, 3, 1, 2).to(**place)) for model, place in peers
             ]

@@ -67,6 +67,8 @@ class Data:
 
     def stored(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Some rows, or all, as they are stored: images are uint8."""
+        if indices is None and isinstance(self.inputs, np.ndarray):
+            return self.inputs
         return self.inputs[np.arange(len(self)) if indices is None else indices]
 
     def array(self, indices: np.ndarray | None = None) -> Float[np.ndarray, "n ..."]:
@@ -140,5 +142,4 @@ class Data:
     def cached(self) -> "Data":
         """Computes lazy inputs now and keeps them: in memory, or in a temporary file if they are large."""
         validation = None if self.validation is None else self.validation.cached()
-        inputs = self.inputs if isinstance(self.inputs, np.ndarray) else self.stored()
-        return replace(self, inputs=inputs, validation=validation)
+        return replace(self, inputs=self.stored(), validation=validation)

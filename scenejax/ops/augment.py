@@ -1,5 +1,7 @@
 """Other views of images: random ones for training, and fixed ones to average over."""
 
+from typing import Any
+
 import dm_pix
 import jax
 import jax.numpy as jnp
@@ -72,9 +74,7 @@ def crop_patches(
     return images[which[:, None, None], rows[:, :, None], columns[:, None, :]]
 
 
-def flip_and_rotate(
-    image: Float[Array, "h w c"], flips: Bool[Array, "2"], degrees: Float[Array, ""]
-) -> Array:
+def flip_and_rotate(image: Float[Array, "h w c"], flips: Bool[Array, "2"], degrees: Any) -> Array:
     """Reverses the rows and the columns where `flips` says so, then rotates. Corners fill by reflection."""
     image = jnp.where(flips[0], image[::-1], image)
-    return dm_pix.rotate(jnp.where(flips[1], image[:, ::-1], image), jnp.deg2rad(degrees), mode="reflect")
+    return dm_pix.rotate(jnp.where(flips[1], image[:, ::-1], image), degrees * (np.pi / 180), mode="reflect")

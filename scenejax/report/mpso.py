@@ -67,6 +67,9 @@ def findings(results: dict[str, Any]) -> list[str]:
         f"{restoration['validation_accuracy_without']:.1%} on {results['data']['validation']} validation "
         f"images, so the model {outcome}."
     )
+    kept, without = restoration["validation_accuracy"], restoration["validation_accuracy_without"]
+    if abs(kept - without) < np.sqrt(kept * (1 - kept) / results["data"]["validation"]):
+        sentences[-1] += " That gap is smaller than one standard error."
     sentences.append(time_taken(results))
     if results["search"]["stopped_by_clock"]:
         sentences.append(

@@ -20,6 +20,8 @@ def write_arrays(folder: Path, tree: PyTree) -> Any:
     if arrays:
         with ocp.StandardCheckpointer() as checkpointer:
             checkpointer.save(folder, arrays)
+        # Orbax notes the folder's full path there, which a shared model should not give away.
+        (folder / "commit_success.txt").write_text("")
     return layout
 
 

@@ -1,8 +1,9 @@
 """A frozen pretrained network as a feature extractor."""
 
+import operator
 import os
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import ClassVar, Self, TypeVar
 
 import jax
@@ -134,7 +135,7 @@ class Backbone(Stage):
 
     def apply(self, state: PyTree, x: Float[Array, "n h w c"]) -> Float[Array, "n features"]:
         views = [self._select(view(state["blocks"], x)) for view in self._views]
-        return self._finish(jnp.mean(jnp.stack(views), 0))
+        return self._weigh(jnp.mean(jnp.stack(views), 0))
 
     def transform(self, state: PyTree, data: Data) -> Data:
         source = np.asarray(state["digest"]).tobytes().hex()
@@ -143,18 +144,29 @@ class Backbone(Stage):
             each(view, identity=[TRUNK_VERSION, source, repr(view)], label=self.name, keep=self._select)
             for view in self._views
         )
-        features = self._finish(sum(views, np.zeros((), np.float32)) / len(self._views))
+        features = reduce(operator.iadd, views)
+        features /= len(self._views)
         validation = None if data.validation is None else self.transform(state, data.validation)
-        return replace(data, inputs=features, files=None, validation=validation)
+        return replace(data, inputs=self._weigh(features), files=None, validation=validation)
 
     def _select(self, taps: AnyArray) -> AnyArray:
-        poolings = [self._views[0].poolings.index(pooling) for pooling in self._poolings]
-        return taps[:, np.array([-1 - layer for layer in self.layers])][:, :, np.array(poolings)]
+        """The chosen layers and poolings, side by side."""
+        poolings, widths = self._views[0].poolings, TRUNKS[self.name].widths
+        chosen = [
+            taps[:, -1 - layer, poolings.index(pooling), : widths[layer]]
+            for layer in self.layers
+            for pooling in self._poolings
+        ]
+        return taps.__array_namespace__().concat(chosen, axis=1)
 
-    def _finish(self, pooled: AnyArray) -> AnyArray:
-        if self.weight is not None:
-            squares = (pooled**2).sum(-1, keepdims=True) * pooled.shape[1] * pooled.shape[2]
-            pooled = pooled * self.weight / (squares + 1e-12) ** 0.5
-        widths = TRUNKS[self.name].widths
-        real = [np.arange(pooled.shape[-1]) < widths[layer] for layer in self.layers for _ in self._poolings]
-        return pooled.reshape(len(pooled), -1)[:, np.flatnonzero(real)]
+    def _weigh(self, features: AnyArray) -> AnyArray:
+        if self.weight is None:
+            return features
+        xp, widths = features.__array_namespace__(), TRUNKS[self.name].widths
+        ends = np.cumsum([widths[layer] for layer in self.layers for _ in self._poolings])
+        parts = xp.split(features, ends[:-1], 1)
+        lengths = [xp.sqrt(xp.einsum("nd,nd->n", part, part) * len(parts) + 1e-12) for part in parts]
+        return xp.concat(
+            [part * (self.weight / length)[:, None] for part, length in zip(parts, lengths, strict=True)],
+            axis=1,
+        )

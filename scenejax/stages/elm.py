@@ -109,7 +109,9 @@ class ELM(Solved):
 
     def _layer(self, key: PRNGKeyArray, x: Float[np.ndarray, "n d"]) -> dict[str, np.ndarray]:
         """The standardisation, and the random weights or the kernel's training rows."""
-        mean, deviation = x.mean(0), x.std(0)
+        mean = x.mean(0)
+        centred = x - mean
+        deviation = np.sqrt(np.einsum("nd,nd->d", centred, centred) / len(x))
         # The floor keeps nearly constant features from being blown up into noise.
         varies = deviation > 1e-6 * (np.abs(mean) + 1e-6)
         scale = varies / (deviation + 0.1 * deviation.sum() / max(varies.sum(), 1) + 1e-12)
@@ -124,7 +126,7 @@ class ELM(Solved):
         if self.kernel == "rbf":
             if len(x) > MOST_KERNEL_ROWS:
                 raise InputError(f"An RBF ELM takes at most {MOST_KERNEL_ROWS} images. Use kernel=None.")
-            return state | {"support": (x - mean) * scale}
+            return state | {"support": np.multiply(centred, scale, out=centred)}
         return state
 
     def _hidden(

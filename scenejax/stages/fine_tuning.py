@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -30,8 +30,8 @@ from scenejax.training.checkpoint import read_checkpoint, write_checkpoint
 from scenejax.training.optimizers import Optimizer, adam_with_slow_part
 from scenejax.training.plateau import Epoch, epochs_since_best, next_rate
 
-# The `Fusion` stage, which imports this module.
-Settings = Any
+if TYPE_CHECKING:
+    from scenejax.stages.fusion import Fusion
 
 _HELD_OUT = 0.1
 
@@ -44,11 +44,11 @@ class Batch(NamedTuple):
     counts: Any
 
 
-def _optimizer(stage: Settings) -> Optimizer:
+def _optimizer(stage: "Fusion") -> Optimizer:
     return adam_with_slow_part("thawed", stage.thawed_share)
 
 
-def _logits(stage: Settings, params: PyTree, frozen: PyTree, inputs: Any, key: PRNGKeyArray | None) -> Array:
+def _logits(stage: "Fusion", params: PyTree, frozen: PyTree, inputs: Any, key: PRNGKeyArray | None) -> Array:
     dropout_key = None
     if key is not None:
         view_key, dropout_key = jax.random.split(key)
@@ -70,7 +70,7 @@ def _sums(logits: Array, batch: Batch) -> Array:
 
 
 @partial(jax.jit, static_argnums=0)
-def train_step(stage: Settings, state: loop.TrainState, frozen: PyTree, batch: Batch) -> loop.TrainState:
+def train_step(stage: "Fusion", state: loop.TrainState, frozen: PyTree, batch: Batch) -> loop.TrainState:
     """Frozen blocks are not among the parameters, so no gradient is computed for or through them."""
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
 
@@ -84,14 +84,14 @@ def train_step(stage: Settings, state: loop.TrainState, frozen: PyTree, batch: B
 
 
 @partial(jax.jit, static_argnums=0)
-def _validation_step(stage: Settings, params: PyTree, frozen: PyTree, batch: Batch) -> Array:
+def _validation_step(stage: "Fusion", params: PyTree, frozen: PyTree, batch: Batch) -> Array:
     return _sums(_logits(stage, params, frozen, batch.inputs, None), batch)
 
 
 class FineTuning:
     """One fit of a `Fusion` stage. A phase is the run of epochs with the same blocks thawed."""
 
-    def __init__(self, stage: Settings, key: PRNGKeyArray, data: Data) -> None:
+    def __init__(self, stage: "Fusion", key: PRNGKeyArray, data: Data) -> None:
         data = data if data.validation is not None else hold_out(data, _HELD_OUT)
         if data.validation is None:
             raise InputError(
@@ -166,6 +166,7 @@ class FineTuning:
         """A new head, and a scale for each trunk that gives its features a like share of the head's input."""
         stage, data, count = self.stage, self.parts[0], 8
         rows = np.linspace(0, len(data) - 1, count).astype(int)
+        inputs: list[Any]
         if stage.views:
             inputs = [each.batch(rows, np.zeros(count, int)) for each in self.activations[0]]
         else:
@@ -225,7 +226,9 @@ class FineTuning:
                 [*each["blocks"][cut : depth - len(top)], *top]
                 for each, cut, depth, top in zip(exact, cuts, self.depths, tops, strict=True)
             ]
-        below = [[] if stage.views else each[:cut] for each, cut in zip(blocks, cuts, strict=True)]
+        below: list[list] = [
+            [] if stage.views else each[:cut] for each, cut in zip(blocks, cuts, strict=True)
+        ]
         frozen = share({"blocks": below, "scales": saved["scales"]}, self.layout)
         key, params = jax.random.fold_in(self.key, number), {**saved["params"], "thawed": tops}
         state = loop.start(key, {"params": params}, None, _optimizer(stage), 1, rate)

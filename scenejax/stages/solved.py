@@ -42,7 +42,8 @@ def solve_population(
     stages: Sequence[Stage], problems: Sequence[PyTree | None], layout: Layout
 ) -> list[PyTree]:
     """Solves one call's worth of problems, those of equal shape together."""
-    groups, solutions = defaultdict(list), {}
+    groups: dict[tuple, list[int]] = defaultdict(list)
+    solutions: dict[int, PyTree] = {}
     for index, (stage, problem) in enumerate(zip(stages, problems, strict=True)):
         if isinstance(stage, Solved) and problem is not None:
             groups[stage.solve, *map(np.shape, jax.tree.leaves(problem))].append(index)

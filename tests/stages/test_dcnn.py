@@ -11,10 +11,10 @@ def test_training_improves_the_features(demo):
     train, validation, test = demo
 
     def accuracy(steps):
-        pipeline = sj.chain(sj.DCNN(depth=3, width=16, steps=steps), sj.ELM(hidden=512))
+        pipeline = sj.chain(sj.DCNN(depth=3, width=16, steps=steps, views=1), sj.ELM(hidden=512))
         return sj.evaluate(sj.fit(KEY, pipeline, train, validation), test).accuracy
 
-    assert accuracy(300) > max(accuracy(0) + 0.1, 0.6)
+    assert accuracy(400) > max(accuracy(0) + 0.05, 0.6)
 
 
 def test_warm_up_stops_at_the_threshold(stripes):

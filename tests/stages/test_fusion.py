@@ -79,7 +79,9 @@ def test_resumed_equals_unbroken_and_saved_equals_loaded(stripes, tmp_path, monk
     resumed = fit(replace(TINY, checkpoints=tmp_path / "checkpoints"), stripes)
     assert (len(written), resumed.info) == (3, unbroken.info)
     sj.save(resumed, tmp_path / "model")
-    assert str(tmp_path) not in (tmp_path / "model/model.json").read_text()
+    assert not [
+        p for p in (tmp_path / "model").rglob("*.*") if p.is_file() and bytes(tmp_path) in p.read_bytes()
+    ]
     jax.tree.map(np.testing.assert_array_equal, sj.load(tmp_path / "model").state, unbroken.state)
 
 
