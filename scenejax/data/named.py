@@ -53,7 +53,8 @@ def locate(source: str | os.PathLike) -> Path:
     if home and name == path.name and (held := Path(home, name).expanduser()).is_dir():
         return held.absolute()
     if (named := NAMED_SETS.get(name.lower())) is None:
-        raise InputError(f"There is no folder {name!r}. The named sets are: {', '.join(NAMED_SETS)}.")
+        known = ", ".join(NAMED_SETS)
+        raise InputError(f"There is no folder {name!r}, here or under SCENEJAX_DATA. Named sets: {known}.")
     if name != name.lower():
         return locate(name.lower())
     try:

@@ -2,90 +2,35 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
-from jaxtyping import Array, PRNGKeyArray, PyTree
+from jaxtyping import PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out
 from scenejax.errors import InputError
 from scenejax.nets.weights import initial_variables, variable_shapes
-from scenejax.ops.pixels import from_uint8
 from scenejax.runtime.cache import fingerprint
 from scenejax.runtime.population import population_layout, share, split_rows
 from scenejax.runtime.progress import progress_bar
 from scenejax.runtime.threads import stop_if_abandoned
 from scenejax.stages.base import Info
 from scenejax.stages.fusion_inputs import Activations, Augmentation
+from scenejax.stages.fusion_steps import Batch, optimizer_of, train_step, validation_step
 from scenejax.stages.pretrained import load_weights
 from scenejax.stages.trained import Diverged
 from scenejax.training import loop
 from scenejax.training.checkpoint import read_checkpoint, write_checkpoint
-from scenejax.training.optimizers import Optimizer, adam_with_slow_part
 from scenejax.training.plateau import Epoch, epochs_since_best, next_rate
 
 if TYPE_CHECKING:
     from scenejax.stages.fusion import Fusion
 
 _HELD_OUT = 0.1
-
-
-class Batch(NamedTuple):
-    """`inputs` is one array of images, or each trunk's activations. Padding rows count 0."""
-
-    inputs: Any
-    labels: Any
-    counts: Any
-
-
-def _optimizer(stage: "Fusion") -> Optimizer:
-    return adam_with_slow_part("thawed", stage.thawed_share)
-
-
-def _logits(stage: "Fusion", params: PyTree, frozen: PyTree, inputs: Any, key: PRNGKeyArray | None) -> Array:
-    dropout_key = None
-    if key is not None:
-        view_key, dropout_key = jax.random.split(key)
-    if not stage.views:
-        images = from_uint8(inputs)
-        if key is not None:
-            images = Augmentation(stage.rotation, stage.upside_down).at_random(view_key, images)
-        inputs = [trunk.prepare(images, stage.size) for trunk in stage.trunks.trunks]
-    trunks = [[*below, *top] for below, top in zip(frozen["blocks"], params["thawed"], strict=True)]
-    return stage.logits(
-        {"trunks": trunks, "head": params["head"], "scales": frozen["scales"]}, inputs, dropout_key
-    )
-
-
-def _sums(logits: Array, batch: Batch) -> Array:
-    """The total loss and the number of hits."""
-    losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch.labels)
-    return (jnp.stack([losses, logits.argmax(1) == batch.labels]) * batch.counts[None]).sum(1)
-
-
-@partial(jax.jit, static_argnums=0)
-def train_step(stage: "Fusion", state: loop.TrainState, frozen: PyTree, batch: Batch) -> loop.TrainState:
-    """Frozen blocks are not among the parameters, so no gradient is computed for or through them."""
-    key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
-
-    def loss(variables: PyTree) -> tuple[Array, loop.Lesson]:
-        params = variables["params"]
-        error, accuracy = _sums(_logits(stage, params, frozen, batch.inputs, key), batch) / batch.counts.sum()
-        penalty = sum((layer["kernel"] ** 2).sum() for layer in params["head"].values())
-        return error + stage.l2 * penalty, loop.Lesson({}, accuracy)
-
-    return loop.take_step(state, loss, _optimizer(stage))
-
-
-@partial(jax.jit, static_argnums=0)
-def _validation_step(stage: "Fusion", params: PyTree, frozen: PyTree, batch: Batch) -> Array:
-    return _sums(_logits(stage, params, frozen, batch.inputs, None), batch)
 
 
 class FineTuning:
@@ -231,7 +176,7 @@ class FineTuning:
         ]
         frozen = share({"blocks": below, "scales": saved["scales"]}, self.layout)
         key, params = jax.random.fold_in(self.key, number), {**saved["params"], "thawed": tops}
-        state = loop.start(key, {"params": params}, None, _optimizer(stage), 1, rate)
+        state = loop.start(key, {"params": params}, None, optimizer_of(stage), 1, rate)
         if goes_on:
             state = state._replace(
                 moments=jax.tree.unflatten(jax.tree.structure(state.moments), saved["moments"])
@@ -248,7 +193,7 @@ class FineTuning:
                 bar.update()
         params, everything = state.variables["params"], np.arange(len(validation))
         batches = self._batches(validation, check, everything, np.zeros_like(everything))
-        loss, hits = np.sum([_validation_step(stage, params, frozen, batch) for batch in batches], 0).tolist()
+        loss, hits = np.sum([validation_step(stage, params, frozen, batch) for batch in batches], 0).tolist()
         if not math.isfinite(loss):
             raise Diverged(
                 f"Fine-tuning diverged in epoch {number + 1}. Lower learning_rate or thawed_share."

@@ -59,9 +59,10 @@ class PretrainedStudy(Comparison):
         curve = few_label_curve(
             accuracy_from, parts.train.join(parts.validation), self.few_labels, self.draws
         )
-        notes = [
-            f"Restoration was kept in {sum(each['restored'] for each in searches)} of {len(splits)} splits."
-        ]
+        notes = []
+        if self.method.restoration:
+            restored = sum(each["restored"] for each in searches)
+            notes.append(f"Restoration was kept in {restored} of {len(splits)} splits.")
         if len(splits) > 1:
             notes.append(f"Accuracies are means of {len(splits)} splits. All else is from the first split.")
         results = {
