@@ -17,7 +17,9 @@ def test_metrics_equal_scikit_learn():
     np.testing.assert_array_equal(
         ours.confusion, metrics.confusion_matrix(labels, predictions, labels=range(4))
     )
-    expected = metrics.precision_recall_fscore_support(labels, predictions, labels=range(4), zero_division=0)
+    expected = metrics.precision_recall_fscore_support(
+        labels, predictions, labels=range(4), average=None, zero_division=0
+    )
     np.testing.assert_allclose(
         [list(row.values()) for row in ours.per_class.values()], np.transpose(expected)
     )
