@@ -1,5 +1,6 @@
 """What the swarms of one search share: the data, the journal, the scores so far, and the clock."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -30,6 +31,7 @@ from scenejax.tuning.plan import affordable_share, with_share_of_steps
 _PLANNED = 0.9
 _LAST_GENERATION = 0.6
 _TRAINED = 0.93
+_TOO_FEW_STEPS = 0.1
 _MOST_VALIDATION_IMAGES = 5000
 _MOST_LEFT_OUT_IMAGES = 2000
 
@@ -108,6 +110,11 @@ class Session:
             "final share of steps", lambda: self._shares(list(pipelines.values()))
         )
         self.stopped_by_clock |= allowed < planned
+        if min(planned, allowed) < _TOO_FEW_STEPS:
+            logging.getLogger(__name__).warning(
+                "The time budget leaves the winner %.0f%% of its training steps. Allow more minutes.",
+                100 * min(planned, allowed),
+            )
         data = self._data.with_validation_joined()
 
         def train(name: str) -> Model:

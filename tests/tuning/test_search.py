@@ -123,10 +123,11 @@ def test_a_time_budget_lowers_the_plan_and_the_plan_repeats(stripes, monkeypatch
     assert not first.stopped_by_clock
 
 
-def test_the_clock_is_a_last_stop_and_is_recorded(stripes, monkeypatch):
+def test_the_clock_is_a_last_stop_and_is_recorded(stripes, monkeypatch, caplog):
     monkeypatch.setattr(Journal, "seconds", 3600.0)
     found = sj.search(KEY, NETWORK, RATES, *stripes[:2], particles=2, generations=3, minutes=30)
     assert found.stopped_by_clock
+    assert "Allow more minutes" in caplog.text
     assert (len(found.trials), found.model.info["features"]["steps"]) == (2, 20)
 
 
