@@ -1,5 +1,6 @@
 """A pytree of arrays on disk: an Orbax checkpoint, and a layout that JSON can hold. Nothing is pickled."""
 
+import threading
 import zlib
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,9 @@ from jaxtyping import PyTree
 
 from scenejax.errors import InputError
 
+# Orbax numbers its operations with one counter for the process, so two at once miss each other's signals.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 def write_arrays(folder: Path, tree: PyTree) -> Any:
     """Writes into a folder that does not exist yet, and returns the layout that `read_arrays` needs."""
@@ -18,7 +22,7 @@ def write_arrays(folder: Path, tree: PyTree) -> Any:
     arrays: dict[str, np.ndarray] = {}
     layout = _describe(tree, arrays)
     if arrays:
-        with ocp.StandardCheckpointer() as checkpointer:
+        with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
             checkpointer.save(folder, arrays)
         # Orbax notes the folder's full path there, which a shared model should not give away.
         (folder / "commit_success.txt").write_text("")
@@ -30,7 +34,7 @@ def read_arrays(folder: Path, layout: Any) -> PyTree:
     import orbax.checkpoint as ocp
 
     try:
-        with ocp.PyTreeCheckpointer() as checkpointer:
+        with _ONE_AT_A_TIME, ocp.PyTreeCheckpointer() as checkpointer:
             return _rebuild(layout, checkpointer.restore(folder) if folder.is_dir() else {})
     except Exception as error:  # Orbax and TensorStore raise plain Exception for some damage.
         raise ValueError(f"{folder} is damaged") from error

@@ -6,6 +6,7 @@ import pytest
 
 import scenejax as sj
 from scenejax.runtime import batching, threads
+from scenejax.runtime.array_store import read_arrays, write_arrays
 from scenejax.runtime.atomic import replacing_folder
 from scenejax.runtime.run_folder import JOURNAL, claim
 
@@ -79,3 +80,11 @@ def test_importing_changes_no_global_setting(python):
         "print([name for name in before if before[name] != jax.config.values[name]])"
     )
     assert python("-c", code).stdout == "[]\n"
+
+
+def test_threads_can_save_arrays_side_by_side(tmp_path):
+    def round_trip(number):
+        layout = write_arrays(tmp_path / str(number), {"x": np.full(3, number)})
+        return read_arrays(tmp_path / str(number), layout)["x"][0]
+
+    assert in_parallel(round_trip, range(24)) == list(range(24))
