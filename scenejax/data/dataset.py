@@ -9,12 +9,14 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from scenejax.data.rows import Joined, Mapped, Rows, Selected, SideBySide
+from scenejax.data.rows import Joined, Rows, Selected, SideBySide, mapped
 from scenejax.errors import InputError
-from scenejax.runtime.batching import batch_rows
+from scenejax.runtime.batching import allocate, batch_rows
 from scenejax.runtime.cache import fingerprint
+from scenejax.runtime.progress import progress_bar
 
-_COLUMNS = ("labels", "names", "groups", "splits", "files")
+_COLUMNS = ("labels", "names", "groups", "splits", "files", "digests", "quality")
+_ROWS_PER_UPDATE = 256
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,9 +31,12 @@ class Data:
         groups: Rows of one group never straddle a split. Identical images share one.
         splits: "train", "val" or "test" for each row, if the source came with a split.
         files: Each row's full path, for as long as the inputs are those files' pixels.
+        digests: A digest of each row's pixels as they were loaded.
+        quality: The user's rating of each row; higher is better.
         sharp: The images before they were degraded on purpose. `None` means that they came as they are.
         validation: Rows that stages may use for choices, but not for training.
         dropped: How many training copies of a test image the split removed.
+        skipped: The unreadable files that loading left out, each with its fault.
         reusable: These images may come again, so costly outputs are worth keeping on disk.
     """
 
@@ -42,16 +47,30 @@ class Data:
     groups: np.ndarray
     splits: np.ndarray | None = None
     files: np.ndarray | None = None
+    digests: np.ndarray | None = None
+    quality: np.ndarray | None = None
     sharp: Rows | None = None
     validation: "Data | None" = None
     dropped: int = 0
+    skipped: tuple[str, ...] = ()
     reusable: bool = True
+
+    @staticmethod
+    def unlabelled(inputs: Rows, classes: tuple[str, ...] = ("",)) -> "Data":
+        """Rows that are only to be transformed. Nothing made from them is kept on disk."""
+        numbers = np.arange(inputs.shape[0])
+        return Data(inputs, np.zeros(len(numbers), np.int32), classes, numbers, numbers, reusable=False)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __repr__(self) -> str:
         return f"Data({len(self)} inputs of shape {self.shape}, {len(self.classes)} classes)"
+
+    def _repr_html_(self) -> str:
+        from scenejax.report.notebook import data_html
+
+        return data_html(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,9 +80,12 @@ class Data:
     @property
     def digest(self) -> str:
         """Changes when the images, their labels or their degradation do."""
-        # The groups are digests of the files' pixels; a few rows show what has been done to them since.
+        # A few rows show what has been done to the images since they were loaded.
         probe = hashlib.sha256(self.sample(4).stored().tobytes()).hexdigest()
-        return fingerprint([self.groups.tolist(), self.labels.tolist(), self.classes, probe])
+        columns = [
+            column.tolist() for column in (self.digests, self.groups, self.labels) if column is not None
+        ]
+        return fingerprint([columns, self.classes, probe])
 
     def stored(self, indices: np.ndarray | None = None) -> np.ndarray:
         """Some rows, or all, as they are stored: images are uint8."""
@@ -89,6 +111,11 @@ class Data:
         columns = {name: column[indices] for name in _COLUMNS if (column := getattr(self, name)) is not None}
         sharp = None if self.sharp is None else Selected(self.sharp, indices)
         return replace(self, inputs=Selected(self.inputs, indices), sharp=sharp, **columns)
+
+    def rows_of(self, part: "Data") -> Int[np.ndarray, " n"]:
+        """The numbers here of the rows of a part that was taken from this data."""
+        order = np.argsort(self.names)
+        return order[np.searchsorted(self.names, part.names, sorter=order)]
 
     def sample(self, count: int) -> "Data":
         """At most `count` rows, spread evenly over the data and so over its classes."""
@@ -127,7 +154,7 @@ class Data:
 
         With `images`, the outputs are stored in 8 bits.
         """
-        inputs = Mapped(self.inputs, function, parameters, images)
+        inputs = mapped(self.inputs, function, parameters, images)
         validation = self.validation
         if validation is not None:
             validation = validation.map(function, *parameters, images=images)
@@ -139,7 +166,18 @@ class Data:
         views = [data.validation for data in (self, *others) if data.validation is not None]
         return replace(self, inputs=inputs, files=None, validation=Data.beside(*views) if views else None)
 
-    def cached(self) -> "Data":
-        """Computes lazy inputs now and keeps them: in memory, or in a temporary file if they are large."""
-        validation = None if self.validation is None else self.validation.cached()
-        return replace(self, inputs=self.stored(), validation=validation)
+    def cached(self, label: str | None = None) -> "Data":
+        """Computes lazy inputs now and keeps them: in memory, or in a temporary file if they are large.
+
+        With a `label`, slow work shows a progress bar.
+        """
+        validation = None if self.validation is None else self.validation.cached(label)
+        if label is None or isinstance(self.inputs, np.ndarray):
+            return replace(self, inputs=self.stored(), validation=validation)
+        inputs = allocate(self.inputs.shape, self.inputs.dtype)
+        with progress_bar(label, len(self)) as bar:
+            for start in range(0, len(self), _ROWS_PER_UPDATE):
+                rows = np.arange(start, min(start + _ROWS_PER_UPDATE, len(self)))
+                inputs[rows] = self.stored(rows)
+                bar.update(len(rows))
+        return replace(self, inputs=inputs, validation=validation)

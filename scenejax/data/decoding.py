@@ -2,13 +2,17 @@
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from jaxtyping import UInt8
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
+from scenejax.data.deep_pixels import to_8_bits
 from scenejax.errors import InputError
 
 ImageLike = str | os.PathLike | Image.Image | np.ndarray
@@ -17,7 +21,10 @@ MOST_PIXELS = 150_000_000
 LARGEST_SIZE = 2048
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _GREY_MODES = ("1", "L", "LA", "La", *_DEEP_MODES)
-_DECODER_ERRORS = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
+_DECODER_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, Image.DecompressionBombError)
+_REDUCING_GAP = 3
+
+pillow_heif.register_heif_opener()
 
 
 @dataclass(frozen=True)
@@ -36,45 +43,100 @@ class Preparation:
         return (self.size, self.size, self.channels)
 
     def __call__(self, source: ImageLike) -> UInt8[np.ndarray, "size size channels"]:
-        image = read_image(source).convert("L" if self.channels == 1 else "RGB")
-        square = image.resize((self.size, self.size), Image.Resampling.BICUBIC, reducing_gap=3)
+        image = read_image(source, _REDUCING_GAP * self.size).convert("L" if self.channels == 1 else "RGB")
+        square = image.resize((self.size, self.size), Image.Resampling.BICUBIC, reducing_gap=_REDUCING_GAP)
         return np.asarray(square).reshape(self.shape)
 
 
-def read_header(path: Path) -> tuple[int, bool]:
-    """An image's longer side and whether it is grey, without decoding it."""
-    try:
-        with Image.open(path) as image:
-            return max(image.size), image.mode in _GREY_MODES
-    except _DECODER_ERRORS as error:
-        raise _unreadable(path, error) from error
+def read_header(source: ImageLike) -> tuple[int, int, bool]:
+    """An image's width and height, and whether it is grey. Most files need no decoding for that."""
+    if isinstance(source, str | os.PathLike):
+        with _opened(source) as image:
+            return *image.size, image.mode in _GREY_MODES
+    image = read_image(source)
+    return *image.size, image.mode == "L"
 
 
-def read_image(source: ImageLike) -> Image.Image:
-    """The picture that a viewer shows: upright, opaque, and 8-bit grey or RGB."""
+def read_image(source: ImageLike, enough: int | None = None) -> Image.Image:
+    """The picture that a viewer shows: upright, opaque, and 8-bit grey or RGB.
+
+    A large JPEG may come smaller, with sides of at least `enough`, which is several times quicker.
+    """
     if isinstance(source, Image.Image):
         return _as_shown(source)
     if not isinstance(source, str | os.PathLike):
         return _as_shown(_from_array(np.asarray(source)))
+    with _opened(source) as image:
+        if enough and image.format in ("JPEG", "MPO"):
+            image.draft(None, (enough, enough))
+        if _has_deep_channels(image):
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            image = _read_deep_channels(source)
+            image.getexif()[ExifTags.Base.Orientation] = orientation
+        return _as_shown(image)
+
+
+@contextmanager
+def _opened(path: str | os.PathLike) -> Iterator[Image.Image]:
+    """Every fault in the block becomes a message that names the file."""
     try:
-        with Image.open(source) as image:
-            if image.width * image.height > MOST_PIXELS:
-                raise ValueError(f"it has more than {MOST_PIXELS // 10**6} megapixels")
-            return _as_shown(image)
+        if not Path(path).is_file() or not Path(path).stat().st_size:
+            raise ValueError("the file is empty" if Path(path).exists() else "there is no such file")
+        try:
+            image: Image.Image = Image.open(path)
+        except Image.UnidentifiedImageError:
+            image = _read_unusual_tiff(path)
+        with image:
+            _require_few_enough(image.width * image.height)
+            yield image
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path}: it has more than {MOST_PIXELS // 10**6} megapixels") from error
     except _DECODER_ERRORS as error:
-        raise _unreadable(source, error) from error
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _unreadable(path: str | os.PathLike, error: Exception) -> InputError:
-    if isinstance(error, Image.UnidentifiedImageError):
-        return InputError(f"{path}: not an image, or in a format that Pillow cannot read")
-    return InputError(f"{path}: {getattr(error, 'strerror', None) or error}")
+def _require_few_enough(pixels: int) -> None:
+    if pixels > MOST_PIXELS:
+        raise Image.DecompressionBombError
+
+
+def _has_deep_channels(image: Image.Image) -> bool:
+    """Pillow keeps only the top byte of these."""
+    layouts = [str(tile.args) for tile in getattr(image, "tile", ())[:1]]
+    bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
+    return (
+        image.mode in ("RGB", "RGBA", "LA")
+        and (any(";16" in each for each in layouts) or 16 in bits)
+        and image.format in ("PNG", "TIFF")
+    )
+
+
+def _read_deep_channels(path: str | os.PathLike) -> Image.Image:
+    import imagecodecs
+
+    values = imagecodecs.imread(path, codec=["png", "tiff"])
+    is_planar = values.ndim == 3 and len(values) <= 4 < values.shape[-1]
+    return Image.fromarray(to_8_bits(np.moveaxis(values, 0, -1) if is_planar else values))
+
+
+def _read_unusual_tiff(path: str | os.PathLike) -> Image.Image:
+    """Pillow does not open float colour, or 64-bit floats."""
+    import tifffile
+
+    try:
+        with tifffile.TiffFile(path) as file:
+            page = file.pages.first
+            _require_few_enough(page.size // min(page.samplesperpixel, 4))
+            values = page.asarray()
+    except (tifffile.TiffFileError, IndexError):
+        raise ValueError("not an image, or in a format that cannot be read") from None
+    return _from_array(np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values)
 
 
 def _as_shown(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode in _DEEP_MODES:
-        return Image.fromarray(_window(np.asarray(image)))
+        return Image.fromarray(to_8_bits(np.asarray(image)))
     mode = "L" if image.mode in _GREY_MODES else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -86,17 +148,6 @@ def _as_shown(image: Image.Image) -> Image.Image:
     return image.convert(mode)
 
 
-def _window(values: np.ndarray) -> np.ndarray:
-    """Stretches deep pixels between robust percentiles, so that dead ones cannot flatten the rest."""
-    values = values.astype(np.float32)
-    finite = values[np.isfinite(values)]
-    if not finite.size:
-        raise InputError("the image has no finite pixel")
-    low, middle, high = np.percentile(finite, [0.5, 50, 99.5])
-    values = np.where(np.isfinite(values), values, middle)
-    return np.round(np.clip((values - low) / ((high - low) or 1), 0, 1) * 255).astype(np.uint8)
-
-
 def _from_array(values: np.ndarray) -> Image.Image:
     if values.ndim == 3 and values.shape[-1] == 1:
         values = values[..., 0]
@@ -106,11 +157,4 @@ def _from_array(values: np.ndarray) -> Image.Image:
             f"Got an array of {values.dtype} with shape {values.shape}; an image is numbers with shape "
             "(height, width) or (height, width, 1, 3 or 4)."
         )
-    if values.dtype == np.uint8:
-        return Image.fromarray(values)
-    if values.dtype == np.uint16 or not -0.5 <= np.nanmin(values) <= np.nanmax(values) <= 255.5:
-        return Image.fromarray(_window(values))
-    # Resampled 0–1 images overshoot a little.
-    top = 1 if np.nanmax(values) <= 1.5 and values.dtype.kind in "bf" else 255
-    scaled = np.nan_to_num(values * (255 / top), nan=np.nanmedian(values * (255 / top)))
-    return Image.fromarray(np.round(np.clip(scaled, 0, 255)).astype(np.uint8))
+    return Image.fromarray(to_8_bits(values))

@@ -1,111 +1,138 @@
 """Files decoded once, in parallel, into one uint8 array on disk."""
 
 import hashlib
+import json
 import shutil
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import UInt8
 
-from scenejax.data.decoding import Preparation, read_header
+from scenejax.data.decoding import ImageLike, Preparation, read_header
 from scenejax.errors import InputError
-from scenejax.runtime.cache import cached_folder, fingerprint
+from scenejax.runtime.batching import map_file
+from scenejax.runtime.cache import cached_folder, file_stamp, fingerprint
 from scenejax.runtime.progress import progress_bar
 from scenejax.runtime.threads import in_parallel
 
 Result = TypeVar("Result")
 
-_DECODER_VERSION = 1
+_DECODER_VERSION = 2
 _DEFAULT_SIZE = 256
 _FILES_PER_JOB = 32
-_FAULTS_SHOWN = 50
+_HEADERS_READ = 2000
+_FAULTS_SHOWN = 200
 
 
-def decode_files(
-    files: Sequence[Path], size: int | None = None, channels: int | None = None
-) -> tuple[UInt8[np.ndarray, "n size size channels"], np.ndarray]:
-    """The files' pixels, mapped from the cache, and a digest of each image.
+class Decoded(NamedTuple):
+    """For each file its pixels and their digest, and by its number, why a file could not be read."""
 
-    Without a `size`, images keep their median longer side, up to 256. Without `channels`, they are grey if
-    all files are. A file that changes makes a new cache entry.
-    """
+    pixels: UInt8[np.ndarray, "n size size channels"]
+    digests: np.ndarray
+    faults: dict[int, str]
+
+
+def decode_files(files: Sequence[Path], size: int | None = None, channels: int | None = None) -> Decoded:
+    """A file that changes makes a new cache entry, and a damaged entry is made again."""
 
     def build(folder: Path) -> None:
-        _decode_into(folder, files, _choose_preparation(files, size, channels))
+        _decode_into(folder, files, choose_preparation(files, size, channels))
 
-    def open_entry(folder: Path) -> tuple[np.ndarray, np.ndarray]:
-        return np.load(folder / "pixels.npy", mmap_mode="r"), np.load(folder / "digests.npy")
-
-    name = fingerprint([_DECODER_VERSION, size, channels, [_stamp(file) for file in files]])
+    name = fingerprint([_DECODER_VERSION, size, channels, [file_stamp(file) for file in files]])
     folder = cached_folder("images", name, build)
     try:
-        return open_entry(folder)
-    except (OSError, ValueError, EOFError):
-        shutil.rmtree(folder)
-        return open_entry(cached_folder("images", name, build))
+        return _open(folder)
+    except (OSError, ValueError, KeyError, TypeError):
+        shutil.rmtree(folder, ignore_errors=True)
+        return _open(cached_folder("images", name, build))
 
 
-def read_all(read: Callable[[int], Result], count: int) -> list[Result]:
-    """Calls `read` for each file's number, on all cores, and reports all unreadable files in one message."""
-    faults: list[str] = []
+def pixel_digest(image: UInt8[np.ndarray, "h w c"]) -> str:
+    return hashlib.sha256(image.tobytes()).hexdigest()[:24]
 
-    def read_some(start: int) -> list[Result]:
-        results = []
-        for index in range(start, min(start + _FILES_PER_JOB, count)):
+
+def read_each(read: Callable[[int], Result], count: int) -> list[Result | InputError]:
+    """Calls `read` for each image's number, on all cores. An unreadable one gives its error."""
+
+    def read_some(start: int) -> list[Result | InputError]:
+        results: list[Result | InputError] = []
+        for index in range(start, min(start + job, count)):
             try:
                 results.append(read(index))
             except InputError as error:
-                faults.append(str(error))
+                results.append(InputError(str(error)))  # The first one would keep the decoder's memory.
             bar.update()
         return results
 
+    job = min(_FILES_PER_JOB, -(-count // 16)) or 1
     with progress_bar("Reading images", count) as bar:
-        parts = in_parallel(read_some, range(0, count, _FILES_PER_JOB))
+        return [result for part in in_parallel(read_some, range(0, count, job)) for result in part]
+
+
+def read_all(read: Callable[[int], Result], count: int) -> list[Result]:
+    """`read_each`, with all unreadable images reported in one message."""
+    results = read_each(read, count)
+    refuse_faults([str(result) for result in results if isinstance(result, InputError)], count)
+    return [result for result in results if not isinstance(result, InputError)]
+
+
+def refuse_faults(faults: Sequence[str], count: int, advice: str = "Mend or remove them") -> None:
     if faults:
-        shown = sorted(faults)[:_FAULTS_SHOWN]
-        more = [f"and {len(faults) - len(shown)} more"] if len(faults) > len(shown) else []
-        lines = [f"{len(faults)} of {count} images cannot be read. Mend or remove them:", *shown, *more]
+        more = [f"and {len(faults) - _FAULTS_SHOWN} more"] * (len(faults) > _FAULTS_SHOWN)
+        lines = [f"{len(faults)} of {count} images cannot be read. {advice}:", *faults[:_FAULTS_SHOWN], *more]
         raise InputError("\n  ".join(lines))
-    return [result for part in parts for result in part]
 
 
-def _stamp(file: Path) -> tuple[str, int, int, int] | None:
-    if not file.exists():
-        return None
-    status = file.stat()
-    return str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _choose_preparation(files: Sequence[Path], size: int | None, channels: int | None) -> Preparation:
-    if size is not None and channels is not None:
-        return Preparation(size, channels)
-
-    def header(file: Path) -> tuple[int, bool]:
+def choose_preparation(images: Sequence[ImageLike], size: int | None, channels: int | None) -> Preparation:
+    """By default, images keep their median longer side, up to 256, and are grey if all of them are."""
+    sides: list[int] = []
+    for image in images if size is None or channels is None else ():
         try:
-            return read_header(file)
+            width, height, is_grey = read_header(image)
         except InputError:  # Decoding meets it again, and lists it with the other faults.
-            return _DEFAULT_SIZE, True
+            continue
+        sides.append(max(width, height))
+        channels = channels if is_grey else channels or 3
+        if channels and (size or (len(sides) >= _HEADERS_READ and min(sides) >= _DEFAULT_SIZE)):
+            break
+    usual = int(np.clip(np.median(sides or [_DEFAULT_SIZE]), 8, _DEFAULT_SIZE))
+    return Preparation(usual if size is None else size, channels or 1)
 
-    sides, greys = zip(*map(header, files), strict=True)
-    usual = int(np.clip(np.median(sides), 8, _DEFAULT_SIZE))
-    return Preparation(usual if size is None else size, channels or (1 if all(greys) else 3))
+
+def _checksum(file: Path) -> int:
+    value = 0
+    with file.open("rb") as stream:
+        while block := stream.read(2**22):
+            value = zlib.crc32(block, value)
+    return value
+
+
+def _open(folder: Path) -> Decoded:
+    facts = json.loads((folder / "facts.json").read_bytes())
+    if _checksum(folder / "pixels") != facts["checksum"]:
+        raise ValueError(f"{folder} is damaged")
+    pixels = np.memmap(folder / "pixels", np.uint8, "r", shape=tuple(facts["shape"]))
+    return Decoded(pixels, np.array(facts["digests"]), dict(facts["faults"]))
 
 
 def _decode_into(folder: Path, files: Sequence[Path], preparation: Preparation) -> None:
     shape = (len(files), *preparation.shape)
-    # A mapped file on a full disk kills the process, so look first.
-    if (needed := int(np.prod(shape))) > shutil.disk_usage(folder).free:
-        raise InputError(
-            f"The decoded images need {needed / 2**30:.1f} GiB in {folder.parent}, which has less free. "
-            "Set SCENEJAX_CACHE to another folder, or choose a smaller size."
-        )
-    pixels = np.lib.format.open_memmap(folder / "pixels.npy", "w+", np.uint8, shape)
+    with (folder / "pixels").open("w+b") as file:
+        pixels = map_file(file, shape, np.dtype(np.uint8))
 
     def decode(index: int) -> str:
         pixels[index] = image = preparation(files[index])
-        return hashlib.sha256(image.tobytes()).hexdigest()[:24]
+        return pixel_digest(image)
 
-    np.save(folder / "digests.npy", np.array(read_all(decode, len(files))))
+    results = read_each(decode, len(files))
     pixels.flush()
+    facts = {
+        "shape": shape,
+        "checksum": _checksum(folder / "pixels"),
+        "digests": [result if isinstance(result, str) else "" for result in results],
+        "faults": [(index, str(r)) for index, r in enumerate(results) if isinstance(r, InputError)],
+    }
+    (folder / "facts.json").write_text(json.dumps(facts), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Data sets that are known by name, and finding the folder that a source stands for."""
+"""Data sets that are known by name, and finding the files that a source stands for."""
 
 import os
 from collections.abc import Callable
@@ -6,37 +6,136 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from scenejax.data.catalogue import TABLE, write_hub_set, write_tfds
 from scenejax.data.demo import write_demo, write_photos
+from scenejax.data.folders import Entry, image_files, list_classes
+from scenejax.data.tables import TABLE_SUFFIXES, read_table
 from scenejax.errors import InputError
-from scenejax.runtime.cache import cached_folder
-from scenejax.runtime.download import download_folder
+from scenejax.runtime.cache import cached_folder, fingerprint
+from scenejax.runtime.download import content_digest, download_file, download_folder
+
+_INDOOR_LISTS = {"train": "TrainImages.txt", "test": "TestImages.txt"}
 
 
 class NamedSet(NamedTuple):
-    """`write` fills a folder with the set; `by_hand` says what to fetch if that fails."""
+    """A row of `NAMED_SETS`.
+
+    Attributes:
+        write: Fills a folder with the set.
+        by_hand: What to fetch if that fails.
+        content: The folder's digest or, where none is known, its number of images.
+        entries: Lists the folder.
+        folder: Another set, whose files this one uses.
+    """
 
     credit: str
     write: Callable[[Path], None]
     by_hand: str
+    content: str | int | None = None
+    entries: Callable[[Path], list[Entry]] = list_classes
+    folder: str | None = None
 
 
-def from_archive(credit: str, url: str, inner: str, digest: str) -> NamedSet:
-    """A set that is the folder `inner` of a tar archive."""
-    by_hand = f"the content of the folder {inner!r} in {url}"
-    return NamedSet(credit, partial(download_folder, url, inner, digest), by_hand)
+def from_archive(
+    credit: str, url: str, inner: str, content: str | int, nested: str | None = None
+) -> NamedSet:
+    """A set that is the folder `inner` below an archive's top folder."""
+    by_hand = f"the content of the folder {inner!r} in {url}" if inner else f"the class folders of {url}"
+    return NamedSet(credit, partial(download_folder, url, inner, nested=nested), by_hand, content)
 
+
+def from_hub(credit: str, repository: str, images: int) -> NamedSet:
+    by_hand = f"the class folders of https://huggingface.co/datasets/{repository}"
+    return NamedSet(credit, partial(write_hub_set, repository), by_hand, images)
+
+
+def from_tfds(credit: str, name: str) -> NamedSet:
+    def entries(folder: Path) -> list[Entry]:
+        return read_table(folder / TABLE) if (folder / TABLE).exists() else list_classes(folder)
+
+    return NamedSet(credit, partial(write_tfds, name), "its class folders", entries=entries)
+
+
+def indoor67(archive: str, lists: str, images: int) -> NamedSet:
+    """Its standard split is two lists of files, which leave out more than half of the images."""
+
+    def write(folder: Path) -> None:
+        for name in _INDOOR_LISTS.values():
+            download_file(f"{lists}/{name}", folder / name)
+        download_folder(archive, "", folder)
+
+    def entries(folder: Path) -> list[Entry]:
+        if not all((folder / name).exists() for name in _INDOOR_LISTS.values()):
+            return list_classes(folder)
+        root = folder / "Images" if (folder / "Images").is_dir() else folder
+        return [
+            Entry(root / line, line, line.partition("/")[0], split)
+            for split, name in _INDOOR_LISTS.items()
+            for line in sorted(filter(None, map(str.strip, (folder / name).read_text("utf-8").splitlines())))
+        ]
+
+    by_hand = f"the class folders of {archive}, and TrainImages.txt and TestImages.txt from {lists},"
+    return NamedSet("Quattoni and Torralba 2009", write, by_hand, images, entries)
+
+
+def _thirteen_scenes(folder: Path) -> list[Entry]:
+    return [entry for entry in list_classes(folder) if entry.label.lower() not in ("industrial", "store")]
+
+
+_SCENES = from_archive(
+    "Oliva and Torralba 2001; Fei-Fei and Perona 2005; Lazebnik, Schmid and Ponce 2006",
+    "https://github.com/lionelmessi6410/Scene-Recognition-with-Bag-of-Words/archive/"
+    "1bbc11cd060f792b54b86baa8a5f7483133b9f2c.tar.gz",
+    "data",
+    "146002b31b26a2588a0b8e59ab47f0846cd49558a888787ea842b8eceac3b132",
+)
+_PHOTOS = "https://github.com/tegg89/SRCNN-Tensorflow/archive/78be1a24697935fc39a3a8cf59a6632264afade7.tar.gz"
 
 NAMED_SETS = {
     "demo": NamedSet("Tiles of sample photos from scikit-image", write_demo, "class folders of images"),
     "sample_photos": NamedSet("Sample photos from scikit-image", write_photos, "sharp photos"),
-    "15scene": from_archive(
-        "Oliva and Torralba 2001; Fei-Fei and Perona 2005; Lazebnik, Schmid and Ponce 2006",
-        "https://github.com/lionelmessi6410/Scene-Recognition-with-Bag-of-Words/archive/"
-        "1bbc11cd060f792b54b86baa8a5f7483133b9f2c.tar.gz",
-        "data",
-        "146002b31b26a2588a0b8e59ab47f0846cd49558a888787ea842b8eceac3b132",
+    "15scene": _SCENES,
+    "13scene": _SCENES._replace(entries=_thirteen_scenes, folder="15scene"),
+    "t91": from_archive("Yang, Wright, Huang and Ma 2010", _PHOTOS, "Train", 91),
+    "set5": from_archive("Bevilacqua et al. 2012", _PHOTOS, "Test/Set5", 5),
+    "indoor67": indoor67(
+        "https://groups.csail.mit.edu/vision/LabelMe/NewImages/indoorCVPR_09.tar",
+        "https://web.mit.edu/torralba/www",
+        15_620,
     ),
+    "caltech101": from_archive(
+        "Fei-Fei, Fergus and Perona 2004",
+        "https://data.caltech.edu/records/mzrjq-6wc02/files/caltech-101.zip",
+        "",
+        9144,
+        nested="101_ObjectCategories.tar.gz",
+    ),
+    "aid": from_hub("Xia et al. 2017", "blanchon/AID", 10_000),
+    "rsscn7": from_hub("Zou et al. 2015", "blanchon/RSSCN7", 2800),
+    "sun397": from_tfds("Xiao et al. 2010", "sun397/standard-part1-120k"),
+    "uc_merced": from_tfds("Yang and Newsam 2010", "uc_merced"),
+    "resisc45": from_tfds("Cheng, Han and Lu 2017", "resisc45"),
+    "eurosat": from_tfds("Helber et al. 2019", "eurosat"),
+    "places365": from_tfds("Zhou et al. 2017", "places365_small"),
 }
+
+
+def list_source(source: str | os.PathLike) -> list[Entry]:
+    """The labelled files of anything that `load` takes."""
+    name, path = os.fspath(source), Path(source).expanduser()
+    if path.is_file():
+        if path.suffix.lower() not in TABLE_SUFFIXES:
+            raise InputError(
+                f"{name} is a file. Give a folder of class folders, or a table saved as CSV or TSV."
+            )
+        return read_table(Path(os.path.normpath(path.absolute())))
+    if name.startswith("tfds:"):
+        named = from_tfds("", name.removeprefix("tfds:"))
+        return named.entries(
+            _fetch(name, f"tfds-{fingerprint([name, os.environ.get('TFDS_DATA_DIR')])}", named)
+        )
+    known = None if path.is_dir() else NAMED_SETS.get(name.lower())
+    return (known.entries if known else list_classes)(locate(source))
 
 
 def locate(source: str | os.PathLike) -> Path:
@@ -54,13 +153,29 @@ def locate(source: str | os.PathLike) -> Path:
         return held.absolute()
     if (named := NAMED_SETS.get(name.lower())) is None:
         known = ", ".join(NAMED_SETS)
-        raise InputError(f"There is no folder {name!r}, here or under SCENEJAX_DATA. Named sets: {known}.")
-    if name != name.lower():
-        return locate(name.lower())
+        raise InputError(
+            f"There is no file or folder {name!r}, here or under SCENEJAX_DATA. Named sets: {known}."
+        )
+    if name != (proper := named.folder or name.lower()):
+        return locate(proper)
     try:
-        return cached_folder("sets", name, named.write)
+        return _fetch(name, name, named)
     except InputError as error:
         raise InputError(
-            f"Cannot get {name}: {error}. Put {named.by_hand} into {Path(home or 'FOLDER', name)}"
+            f"{error} Put {named.by_hand} into {Path(home or 'FOLDER', name)}"
             + ("." if home else ", and set SCENEJAX_DATA=FOLDER.")
         ) from error
+
+
+def _fetch(name: str, entry: str, named: NamedSet) -> Path:
+    def write_and_check(folder: Path) -> None:
+        named.write(folder)
+        if named.content is not None:
+            found = content_digest(folder) if isinstance(named.content, str) else len(image_files(folder))
+            if found != named.content:
+                raise InputError("the downloaded files are not the expected ones")
+
+    try:
+        return cached_folder("sets", entry, write_and_check)
+    except InputError as error:
+        raise InputError(f"Cannot get {name}: {error}.") from error

@@ -12,6 +12,9 @@ import numpy as np
 from scenejax.ops.pixels import from_uint8, to_uint8
 from scenejax.runtime.batching import allocate, batch_rows, call_padded, fill_in_batches, on_device
 
+_JOINED_AT_ONCE = 256
+_LARGE_ROW = 2**12
+
 
 class Rows(Protocol):
     """Inputs on disk, in memory, or computed on demand. uint8 stands for values from 0 to 1."""
@@ -83,8 +86,11 @@ class SideBySide:
         return np.dtype(np.float32)
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
-        parts = [from_uint8(part[indices]).reshape(len(indices), -1) for part in self.parts]  # type: ignore[arg-type]
-        return np.concatenate(parts, 1, dtype=np.float32)
+        def read(some: slice) -> np.ndarray:
+            parts: list[Any] = [part[indices[some]] for part in self.parts]
+            return np.concatenate([from_uint8(part).reshape(len(part), -1) for part in parts], 1)
+
+        return fill_in_batches(allocate((len(indices), self.shape[1]), self.dtype), read, _JOINED_AT_ONCE)
 
 
 @partial(jax.jit, static_argnums=(0, 1))
@@ -93,6 +99,23 @@ def _apply(
 ) -> jax.Array:
     out = function(*parameters, from_uint8(batch))
     return to_uint8(out) if images else out
+
+
+@dataclass(frozen=True)
+class _Then:
+    first: Callable[..., jax.Array]
+    second: Callable[..., jax.Array]
+
+    def __call__(self, early: tuple, late: tuple, batch: jax.Array) -> jax.Array:
+        return self.second(*late, self.first(*early, batch))
+
+
+def mapped(base: Rows, function: Callable[..., jax.Array], parameters: tuple, images: bool) -> "Mapped":
+    """Large lazy rows are never handed over: what makes them joins `function` in one program."""
+    if isinstance(base, Mapped) and not base.images and math.prod(base.shape[1:]) > _LARGE_ROW:
+        size = min(base.rows_per_call, batch_rows(base.shape[1:]))
+        return Mapped(base.base, _Then(base.function, function), (base.parameters, parameters), images, size)
+    return Mapped(base, function, parameters, images)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,13 +129,13 @@ class Mapped:
     batch_size: int | None = None
 
     @cached_property
-    def _batch_size(self) -> int:
+    def rows_per_call(self) -> int:
         enough_for_all = 1 << max(self.base.shape[0] - 1, 0).bit_length()
         return self.batch_size or min(batch_rows(self.base.shape[1:]), enough_for_all)
 
     @cached_property
     def _output(self) -> jax.ShapeDtypeStruct:
-        batch = jax.ShapeDtypeStruct((self._batch_size, *self.base.shape[1:]), self.base.dtype)
+        batch = jax.ShapeDtypeStruct((self.rows_per_call, *self.base.shape[1:]), self.base.dtype)
         return _apply.eval_shape(self.function, self.images, self.parameters, batch)
 
     @property
@@ -124,17 +147,27 @@ class Mapped:
         return np.dtype(self._output.dtype)
 
     @cached_property
-    def _compiled(self) -> Callable[[np.ndarray], jax.Array]:
-        return partial(_apply, self.function, self.images, on_device(self.parameters))
+    def _compiled(self) -> list[Callable[[np.ndarray], jax.Array]]:
+        """One for each device that there is a batch for. A program runs where its parameters are."""
+        calls = -(-self.base.shape[0] // self.rows_per_call)
+        devices = jax.local_devices()[:calls]
+        if len(devices) < 2:
+            return [partial(_apply, self.function, self.images, on_device(self.parameters))]
+
+        def on(device: jax.Device) -> Callable[[np.ndarray], jax.Array]:
+            run = partial(_apply, self.function, self.images, jax.device_put(self.parameters, device))
+            return lambda batch: run(jax.device_put(batch, device))
+
+        return [on(device) for device in devices]
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         return self.over(self.base, indices)
 
     def over(self, rows: Rows, indices: np.ndarray) -> np.ndarray:
         """The same function of other rows that are shaped like those of `base`."""
-        compiled = self._compiled
-        return fill_in_batches(
-            allocate((len(indices), *self.shape[1:]), self.dtype),
-            lambda part: call_padded(compiled, rows[indices[part]], self._batch_size),
-            self._batch_size,
-        )
+        programs, size = self._compiled, self.rows_per_call
+
+        def read(part: slice) -> np.ndarray:
+            return call_padded(programs[part.start // size % len(programs)], rows[indices[part]], size)
+
+        return fill_in_batches(allocate((len(indices), *self.shape[1:]), self.dtype), read, size)

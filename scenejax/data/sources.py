@@ -1,65 +1,106 @@
 """Making `Data` from a source."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from jaxtyping import Array, Float, UInt8
 
 from scenejax.data.dataset import Data
-from scenejax.data.decoding import Preparation, read_image
-from scenejax.data.folders import image_files, list_classes
-from scenejax.data.image_cache import decode_files, read_all
-from scenejax.data.named import locate
+from scenejax.data.decoding import ImageLike, Preparation
+from scenejax.data.image_cache import choose_preparation, decode_files, pixel_digest, read_all, refuse_faults
+from scenejax.data.named import list_source
+from scenejax.data.rows import Rows, Selected
+from scenejax.data.video import with_keyframes
 from scenejax.errors import InputError
-from scenejax.ops.resample import lower_resolution
+
+MOST_CLASSES = 5000
 
 
-def load(source: str | os.PathLike, size: int | None = None) -> Data:
-    """Reads a folder of class folders, with or without train, val and test above them, or a named set.
+def load(source: str | os.PathLike, size: int | None = None, *, skip_unreadable: bool = False) -> Data:
+    """Reads labelled images or videos.
 
     Args:
-        source: A folder, "15scene" or "demo".
+        source: A folder of class folders, with or without train, val and test above them; a CSV or TSV table
+            of paths and labels; a named set such as "15scene" or "demo"; or "tfds:NAME".
         size: Every image is stretched to `size` × `size`. The default is the median longer side, up to 256.
+        skip_unreadable: Leave out such files, and list them in `skipped`, instead of refusing the data.
     """
-    root = locate(source)
-    files, labels, splits = zip(*list_classes(root), strict=True)
-    classes, indices = np.unique(labels, return_inverse=True)
-    pixels, digests = decode_files(files, size)
-    return Data(
-        inputs=pixels,
-        labels=indices.astype(np.int32),
-        classes=tuple(classes.tolist()),
-        names=np.array([file.relative_to(root).as_posix() for file in files]),
-        groups=digests,
+    listed = list_source(source)
+    _require_few_enough({entry.label for entry in listed})
+    entries, faults = with_keyframes(listed)
+    decoded = decode_files([entry.file for entry in entries], size) if entries else None
+    faults += decoded.faults.values() if decoded else ()
+    if not skip_unreadable or not decoded or len(decoded.faults) == len(entries):
+        advice = "Mend or remove them, or skip them with --skip-unreadable or skip_unreadable=True"
+        refuse_faults(faults, len(listed), advice)
+    assert decoded is not None
+    kept = np.setdiff1d(np.arange(len(entries)), list(decoded.faults))
+    files, names, labels, splits, groups, quality = zip(*(entries[row] for row in kept), strict=True)
+    pixels = Selected(decoded.pixels, kept) if decoded.faults else decoded.pixels
+    data = _labelled(pixels, labels, names, decoded.digests[kept], groups)
+    return replace(
+        data,
         splits=None if splits[0] is None else np.array(splits),
         files=np.array([str(file) for file in files]),
+        quality=None if quality.count(None) == len(quality) else np.array(quality, float),
+        skipped=tuple(faults),
     )
 
 
-@dataclass(frozen=True)
-class LowerResolution:
-    """`ops.lower_resolution` as a hashable function, so that equal scales share one compiled program."""
+def from_arrays(
+    images: Iterable[ImageLike],
+    labels: Iterable[Any],
+    groups: Iterable[Any] | None = None,
+    size: int | None = None,
+) -> Data:
+    """Data from arrays, Pillow images or paths, and a label for each. Labels become text."""
+    items, names = list(images), [str(label) for label in labels]
+    given = [None] * len(items) if groups is None else [str(group) for group in groups]
+    if not len(items) == len(names) == len(given) or not items:
+        raise InputError(
+            f"Got {len(items)} images and {len(names)} labels; give one label (and group) an image."
+        )
+    _require_few_enough(set(names))
+    prepare = choose_preparation(items, size, None)
+    pixels = np.stack(read_all(lambda index: prepare(items[index]), len(items)))
+    digests = np.array([pixel_digest(image) for image in pixels])
+    return _labelled(pixels, names, [f"image {number}" for number in range(len(items))], digests, given)
 
-    scale: float
 
-    def __call__(self, images: Float[Array, "n h w c"]) -> Float[Array, "n h w c"]:
-        return lower_resolution(images, self.scale)
+def _require_few_enough(classes: set[str]) -> None:
+    if len(classes) > MOST_CLASSES:
+        raise InputError(f"The data has {len(classes)} classes; the most is {MOST_CLASSES}.")
 
 
-def degrade(data: Data, scale: float) -> Data:
-    """The paper's protocol: shrinks each image by `scale` and enlarges it back. 1 changes nothing.
+def _labelled(
+    pixels: Rows,
+    labels: Sequence[str],
+    names: Sequence[str],
+    digests: np.ndarray,
+    groups: Sequence[str | None],
+) -> Data:
+    classes, indices = np.unique(labels, return_inverse=True)
+    linked = _linked_groups(digests, groups) if any(groups) else digests
+    return Data(
+        pixels, indices.astype(np.int32), tuple(classes.tolist()), np.array(names), linked, digests=digests
+    )
 
-    The originals stay as `sharp`, for a restorer to learn from. Models trained on the result never degrade
-    their own input.
-    """
-    if not 1 <= scale <= data.shape[0]:
-        raise InputError(f"The degradation scale is {scale}; it must be from 1 (none) to {data.shape[0]}.")
-    if scale == 1:
-        return data
-    sharp = data.inputs if data.sharp is None else data.sharp
-    return replace(data, sharp=sharp).map(LowerResolution(scale), images=True).cached()
+
+def _linked_groups(digests: np.ndarray, groups: Sequence[str | None]) -> np.ndarray:
+    """Groups that share an image become one, named after the first of its digests."""
+    from scipy.cluster.hierarchy import DisjointSet  # Slow to import.
+
+    sets = DisjointSet([*digests, *((group,) for group in groups if group)])
+    for digest, group in zip(digests, groups, strict=True):
+        if group:
+            sets.merge(digest, (group,))
+    first: dict[Any, str] = {}
+    for digest in np.unique(digests):
+        first.setdefault(sets[digest], digest)
+    return np.array([first[sets[digest]] for digest in digests])
 
 
 def conform(data: Data, preparation: Preparation) -> Data:
@@ -67,23 +108,10 @@ def conform(data: Data, preparation: Preparation) -> Data:
     if data.shape == preparation.shape:
         return data
     if data.files is not None:
-        pixels, _ = decode_files([Path(file) for file in data.files], preparation.size, preparation.channels)
+        pixels, _, faults = decode_files(
+            [Path(f) for f in data.files], preparation.size, preparation.channels
+        )
+        refuse_faults(list(faults.values()), len(data))
     else:
         pixels = np.stack(read_all(lambda row: preparation(data.stored(np.array([row]))[0]), len(data)))
     return replace(data, inputs=pixels, sharp=None)
-
-
-def photo_tiles(source: str | os.PathLike, side: int, most: int) -> UInt8[np.ndarray, "n side side 1"]:
-    """About `most` grey tiles from a folder of photos, at the photos' own resolution."""
-    files = image_files(locate(source))
-
-    def cut(index: int) -> list[np.ndarray]:
-        photo = np.asarray(read_image(files[index]).convert("L"))
-        tops, lefts = (range(0, length - side + 1, side // 2) for length in photo.shape)
-        corners = np.random.default_rng(index).permutation([(y, x) for y in tops for x in lefts])
-        return [photo[y : y + side, x : x + side].copy() for y, x in corners[: -(-most // len(files))]]
-
-    tiles = [tile for some in read_all(cut, len(files)) for tile in some]
-    if not tiles:
-        raise InputError(f"{source} holds no photo of at least {side} × {side} pixels.")
-    return np.stack(tiles)[..., None]

@@ -16,6 +16,7 @@ def split(
     test: float = 0.2,
     validation: float = 0.2,
     per_class: int | None = None,
+    spare: int | None = None,
     resplit: bool = False,
 ) -> tuple[Data, Data, Data]:
     """Splits into training, validation and test images.
@@ -29,6 +30,7 @@ def split(
         test: The share of each class for testing.
         validation: The share of the rest for validation.
         per_class: Instead of `test`: this many images a class for training and validation together.
+        spare: A class that is too small for `per_class` keeps this many for testing, instead of an error.
         resplit: Ignore a split that came with the data.
     """
     require_classes(data)
@@ -42,7 +44,7 @@ def split(
     given = np.full(len(data), "train") if ignore_given else np.asarray(data.splits)
 
     if per_class is not None:
-        in_test = _all_but(data, per_class, random)
+        in_test = _all_but(data, per_class, spare, random)
     elif not (in_test := given == "test").any():
         in_test[given == "train"] = _draw_share(data.take(given == "train"), test, random)
     copies = ~in_test & np.isin(data.groups, data.groups[in_test])
@@ -64,29 +66,39 @@ def hold_out(data: Data, share: float = 0.2) -> Data:
     return replace(data.take(~held), validation=data.take(held)) if held.any() else data
 
 
+def folds(data: Data, count: int) -> Int[np.ndarray, " n"]:
+    """A fold number for each row. Groups stay whole, and each class is dealt out evenly."""
+    _, first_rows, group_of = np.unique(data.groups, return_index=True, return_inverse=True)
+    order = np.random.default_rng(0).permutation(len(first_rows))
+    by_class = order[np.argsort(data.labels[first_rows][order], kind="stable")]
+    return np.argsort(by_class)[group_of] % count
+
+
 def draw_per_class(data: Data, count: int, seed: int) -> Data:
     """A random `count` rows of each class."""
     return data.take(_draw(data, np.full(len(data.classes), count), np.random.default_rng(seed)))
 
 
-def require_classes(data: Data) -> None:
+def require_classes(data: Data, least: int = 2) -> None:
     """Refuses data that leaves nothing to tell apart."""
     if not isinstance(data, Data):
         raise InputError(f"Expected data from sj.data.load or sj.data.split, but got {type(data).__name__}.")
     present = [data.classes[label] for label in np.unique(data.labels)]
-    if len(present) < 2:
+    if len(present) < least:
         found = f"only one class, {present[0]!r}" if present else "no images"
         raise InputError(f"The data has {found}. Classifying needs at least two class folders with images.")
 
 
-def _all_but(data: Data, per_class: int, random: np.random.Generator) -> Bool[np.ndarray, " n"]:
+def _all_but(
+    data: Data, per_class: int, spare: int | None, random: np.random.Generator
+) -> Bool[np.ndarray, " n"]:
     counts = np.bincount(data.labels, minlength=len(data.classes))
-    if not 2 <= per_class < counts.min():
+    if per_class < 2 or (spare is None and per_class >= counts.min()):
         raise InputError(
             f"Asked for {per_class} images a class. That must be at least 2, and fewer than the "
             f"{counts.min()} of class {data.classes[counts.argmin()]!r}, to leave some for testing."
         )
-    return ~_draw(data, np.full_like(counts, per_class), random)
+    return ~_draw(data, np.minimum(per_class, counts - (spare or 0)), random)
 
 
 def _draw_share(data: Data, share: float, random: np.random.Generator) -> Bool[np.ndarray, " n"]:
@@ -97,7 +109,10 @@ def _draw_share(data: Data, share: float, random: np.random.Generator) -> Bool[n
 
 
 def _draw(data: Data, quotas: Int[np.ndarray, " classes"], random: np.random.Generator) -> np.ndarray:
-    """Picks whole groups at random, as long as they fit in their classes' quotas."""
+    """Picks whole groups at random, as long as they fit in their classes' quotas.
+
+    A class whose groups are all too large gives its smallest one, if that leaves every class some rows.
+    """
     _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
     members = np.split(np.argsort(group_of, kind="stable"), np.cumsum(sizes)[:-1])
     drawn, left = np.zeros(len(data), bool), quotas.copy()
@@ -106,6 +121,13 @@ def _draw(data: Data, quotas: Int[np.ndarray, " classes"], random: np.random.Gen
         if (counts <= left[labels]).all():
             drawn[members[group]] = True
             left[labels] -= counts
+    for label in np.flatnonzero((left == quotas) & (quotas > 0)):
+        if (data.labels[drawn] == label).any():
+            continue
+        for group in sorted(np.unique(group_of[data.labels == label]), key=lambda group: sizes[group]):
+            if np.isin(data.labels[members[group]], data.labels[~drawn & (group_of != group)]).all():
+                drawn[members[group]] = True
+                break
     return drawn
 
 
@@ -116,4 +138,8 @@ def _check_parts(train: Data, validation: Data, test: Data) -> None:
             "them lie in val or test folders, ask for resplit."
         )
     if not len(validation) or not len(test):
-        raise InputError("Too few images to split: each class needs at least 3 different ones.")
+        counts = np.bincount(np.concatenate([part.labels for part in (train, validation, test)]))
+        raise InputError(
+            f"Too few images to split: the class {train.classes[counts.argmin()]!r} has {counts.min()}. Each "
+            "needs at least 3 different ones, from 3 different videos or groups if there are any."
+        )

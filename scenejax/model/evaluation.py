@@ -39,6 +39,11 @@ class Evaluation:
         return float(self.correct.mean())
 
     @property
+    def balanced_accuracy(self) -> float:
+        """The mean of the classes' own accuracies."""
+        return float(np.mean([row["recall"] for row in self.per_class.values() if row["images"]]))
+
+    @property
     def interval(self) -> tuple[float, float]:
         """Wilson's 95% interval for the accuracy."""
         from scipy.stats import binomtest  # Slow to import, and predicting does not need it.
@@ -82,6 +87,7 @@ class Evaluation:
         return {
             "accuracy": self.accuracy,
             "interval": self.interval,
+            "balanced_accuracy": self.balanced_accuracy,
             "images": len(self.labels),
             "per_class": self.per_class,
             "confusion": self.confusion.tolist(),

@@ -70,10 +70,7 @@ class Model:
         images = _each_image(inputs)
         while some := list(islice(images, _IMAGES_AT_ONCE)):
             pixels = np.stack(read_all(lambda index: self.preparation(some[index]), len(some)))
-            numbers = np.arange(len(some))
-            yield Data(
-                pixels, np.zeros_like(numbers), self.classes, names=numbers, groups=numbers, reusable=False
-            )
+            yield Data.unlabelled(pixels, self.classes)
 
 
 def _each_image(inputs: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
@@ -99,7 +96,7 @@ def fit(key: PRNGKeyArray, pipeline: Stage, train: Data, validation: Data | None
     Stages make their choices, such as the ELM's ridge, on `validation`. Without it, a tenth of `train` is
     kept from any network in front of such a stage, and given back to that stage once it has chosen.
     """
-    require_classes(train)
+    require_classes(train, least=2 if as_chain(pipeline).uses_labels else 1)
     if len(train.shape) != 3 or train.shape[0] != train.shape[1]:
         raise InputError(f"A model starts from square images, but the data has shape {train.shape}.")
     preparation = Preparation(train.shape[0], train.shape[2])
@@ -109,7 +106,7 @@ def fit(key: PRNGKeyArray, pipeline: Stage, train: Data, validation: Data | None
     state, info = pipeline.fit(key, train)
     if not is_finite(state):
         raise Diverged("Fitting gave numbers that are not finite.")
-    return Model(pipeline, jax.device_get(state), train.classes, preparation, info)
+    return Model(pipeline.settled(info), jax.device_get(state), train.classes, preparation, info)
 
 
 def as_validation(validation: Data, train: Data) -> Data:

@@ -11,7 +11,7 @@ from scenejax.data.decoding import Preparation
 from scenejax.errors import InputError
 from scenejax.model.fitted import Model
 from scenejax.runtime.array_store import read_arrays, write_arrays
-from scenejax.runtime.atomic import replacing_folder, write_json
+from scenejax.runtime.atomic import recover_folder, replacing_folder, write_json
 from scenejax.stages.registry import from_json, to_json
 
 FORMAT_VERSION = 1
@@ -44,6 +44,8 @@ def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) ->
 def load(folder: str | os.PathLike) -> Model:
     """Reads a model folder, or the model of a run folder."""
     folder = Path(folder).expanduser().resolve()
+    for place in (folder, folder / "model"):
+        recover_folder(place)
     if (folder / "model" / _DESCRIPTION).is_file():
         folder /= "model"
     if not (folder / _DESCRIPTION).is_file():

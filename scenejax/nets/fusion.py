@@ -42,5 +42,6 @@ class FusedTrunks:
                 features.append(output[:, 0] if trunk.has_class_token else positions.mean(1))
         return features
 
-    def joined(self, tops: Sequence[Sequence[PyTree]], inputs: Sequence[Array], scales: Array) -> Array:
-        return jnp.concatenate([x * scales[i] for i, x in enumerate(self.each(tops, inputs))], 1)
+    def joined(self, tops: Sequence[Sequence[PyTree]], inputs: Sequence[Array], standard: PyTree) -> Array:
+        features = jnp.concatenate(self.each(tops, inputs), 1)
+        return (features - standard["centre"][None]) * standard["scale"][None]

@@ -29,6 +29,11 @@ def luminance(images: Float[Array, "*shape channels"]) -> Float[Array, "*shape 1
     return red + green + blue
 
 
+def with_luminance(images: Float[Array, "*shape channels"], luma: Float[Array, "*shape 1"]) -> Array:
+    """The images with another luma and their own chroma, in 8 bits."""
+    return quantize(images + (luma - luminance(images)))
+
+
 def standardize(images: Float[Array, "n h w c"]) -> Float[Array, "n h w c"]:
     """Gives each image mean 0 and deviation 1. A blank image becomes all zeros."""
     centred = images - images.mean((1, 2, 3), keepdims=True)

@@ -1,6 +1,8 @@
-"""Changing resolution."""
+"""Changing resolution and sharpness."""
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from scenejax.ops.pixels import quantize
@@ -9,6 +11,19 @@ from scenejax.ops.pixels import quantize
 def resize(images: Float[Array, "n h w c"], height: int, width: int) -> Float[Array, "n height width c"]:
     """Antialiased bicubic resizing with a = −0.5, as in Pillow and MATLAB."""
     return jax.image.resize(images, (len(images), height, width, images.shape[-1]), "cubic")
+
+
+def gaussian_blur(image: Float[Array, "h w *channels"], sigma: float) -> Float[Array, "h w *channels"]:
+    """Near a border, the weights that fall inside the image are scaled to sum to 1."""
+
+    def weights(length: int) -> np.ndarray:
+        bell = np.exp(-0.5 * ((np.arange(length)[:, None] - np.arange(length)[None]) / sigma) ** 2)
+        return (bell * (bell > 1e-6) / bell.sum(1, keepdims=True)).astype(np.float32)
+
+    if not sigma:
+        return image
+    tall = jnp.einsum("ah,hw...->...aw", weights(image.shape[0]), image)
+    return jnp.moveaxis(tall @ weights(image.shape[1]).T, (-2, -1), (0, 1))
 
 
 def lower_resolution(images: Float[Array, "n h w c"], scale: float) -> Float[Array, "n h w c"]:

@@ -102,9 +102,3 @@ def primal_leave_one_out(
     rotated = exact_matmul(features - path.centre[None], whitening.basis)
     leverage = 1 / whitening.rows + exact_matmul(whitening.inverse, (rotated**2).T)
     return targets[None] - (targets[None] - path.predict(features)) / (1 - leverage[..., None])
-
-
-def rbf_kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: float | Array) -> Float[Array, "m n"]:
-    """exp(−γ‖a − b‖²) for each pair of rows."""
-    distances = (a**2).sum(1)[:, None] + (b**2).sum(1)[None] - 2 * exact_matmul(a, b.T)
-    return jnp.exp(-gamma * jnp.maximum(distances, 0))

@@ -50,15 +50,29 @@ class FusionRecipe:
             **{name: pipeline(name) for name in self.singles},
         }
 
+    def tuned(self) -> dict[str, Chain]:
+        """The rows that are fine-tuned."""
+        singles = {
+            name: replace(self.fusion, backbones=(name,)) for name in self.singles if self.tune_baselines
+        }
+        return {name: chain(model=model) for name, model in {"fusion": self.fusion, **singles}.items()}
+
     def methods(self) -> dict[str, Chain]:
         """Every row of the comparison, the paper's model first."""
-        tuned = {name: chain(model=replace(self.fusion, backbones=(name,))) for name in self.singles}
-        return {"fusion": chain(model=self.fusion), **self.frozen(), **(tuned if self.tune_baselines else {})}
+        return self.tuned() | self.frozen() | self.tuned()
 
 
 def paper_protocol() -> FusionRecipe:
     """Flattened maps, fresh augmentation, every block thawed in turn, and baselines trained the same way."""
     fusion = Fusion(
-        mode="flatten", views=0, thaw=None, epochs=100, plateau=5, thawed_share=0.01, upside_down=True
+        mode="flatten",
+        views=0,
+        thaw=None,
+        epochs=100,
+        plateau=5,
+        thawed_share=0.01,
+        upside_down=True,
+        final_epochs=0,
+        flips=False,
     )
     return FusionRecipe(fusion, tune_baselines=True)

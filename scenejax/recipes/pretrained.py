@@ -102,7 +102,11 @@ class PretrainedRecipe:
 
     def _restoration_leads(self, key: PRNGKeyArray, train: Data) -> bool:
         # Choosing by digest makes the pilots of different splits overlap, and so share cached features.
-        pilot = train.take(np.argsort(train.groups, kind="stable")[:_PILOT_IMAGES])
+        pilot = train.take(
+            np.argsort(train.groups if train.digests is None else train.digests, kind="stable")[
+                :_PILOT_IMAGES
+            ]
+        )
         cheap = replace(self, backbones=self.backbones[:1], turns=1, flips=False).pipeline()
 
         def score(restorer: Stage) -> float:

@@ -6,13 +6,21 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from scenejax.report.dictionary import DictionaryPictures
 from scenejax.report.page import Example, render
-from scenejax.report.plots import confusion_figure, convergence_figure, few_labels_figure, training_figure
+from scenejax.report.plots import (
+    confusion_figure,
+    convergence_figure,
+    few_labels_figure,
+    sweep_figure,
+    training_figure,
+)
 from scenejax.report.sentences import paired_verdict, time_taken
 
 _COLUMNS = {
     "training": ("Training", "{}"),
     "accuracy": ("Accuracy", "{:.1%}"),
+    "deviation": ("Standard deviation", "{:.1%}"),
     "interval": ("95% interval", "{0[0]:.1%} to {0[1]:.1%}"),
     "precision": ("Precision", "{:.1%}"),
     "recall": ("Recall", "{:.1%}"),
@@ -65,7 +73,11 @@ def comparison_table(results: dict[str, Any]) -> str:
 
 
 def comparison_page(
-    results: dict[str, Any], title: str, samples: Sequence[Example], mistakes: Sequence[Example]
+    results: dict[str, Any],
+    title: str,
+    samples: Sequence[Example],
+    mistakes: Sequence[Example],
+    dictionary: DictionaryPictures | None = None,
 ) -> str:
     """The content of `report.html`."""
     few_labels = _few_labels_table(results)
@@ -80,6 +92,8 @@ def comparison_page(
         training="epochs" in results and training_figure(results["epochs"]),
         convergence="search" in results and convergence_figure({"search": results["search"]["trials"]}, []),
         confusion=confusion_figure(np.array(results["test"]["confusion"]), results["data"]["classes"]),
+        sweep=results.get("sweep") and sweep_figure(results["sweep"]),
+        dictionary=dictionary,
         samples=samples,
         mistakes=mistakes,
     )

@@ -103,6 +103,19 @@ def few_labels_figure(curves: Mapping[str, Sequence[Mapping[str, Any]]]) -> Figu
     return figure
 
 
+def sweep_figure(points: Sequence[Mapping[str, Any]]) -> Figure:
+    """Accuracy against the number of topics, with a line for each depth of the pyramid."""
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for levels in dict.fromkeys(point["levels"] for point in points):
+        line = [(point["topics"], point["accuracy"]) for point in points if point["levels"] == levels]
+        axes.plot(*np.transpose(line), "o-", label=f"{levels} level{'s' * (levels > 1)}")
+    _style(axes, "Topics", "Cross-validated accuracy")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure
+
+
 def _style(axes: Axes, across: str, up: str) -> None:
     axes.set(xlabel=across, ylabel=up)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

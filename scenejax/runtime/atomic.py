@@ -1,5 +1,6 @@
 """Writes that leave either the old content or the new, whenever they are interrupted."""
 
+import glob
 import json
 import os
 import shutil
@@ -30,6 +31,19 @@ def write_text(path: Path, text: str) -> None:
 def write_json(path: Path, value: Any) -> None:
     """Replaces a file with strict JSON, which has no NaN."""
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def remove_drafts(path: Path) -> None:
+    """Deletes what a killed writer of the folder `path` left. The caller must be its only writer."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.draft-*"):
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def recover_folder(path: Path) -> None:
+    """Puts the old folder back, if a kill came between the two renames of `replacing_folder`."""
+    for previous in path.parent.glob(f".{glob.escape(path.name)}.previous-*"):
+        if not path.exists():
+            previous.rename(path)
 
 
 @contextmanager

@@ -2,25 +2,31 @@
 
 import ctypes
 import math
+import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import jax
 import numpy as np
 
+from scenejax.errors import InputError
 from scenejax.runtime.cache import cache_folder
+from scenejax.runtime.population import on_accelerator
 from scenejax.runtime.threads import in_parallel
 
 _VALUES_PER_BATCH = 2**19
+_ACCELERATOR_FACTOR = 32
 _MOST_ROWS = 256
 _MOST_BYTES_IN_MEMORY = 2**29
 
 
 def batch_rows(row_shape: tuple[int, ...]) -> int:
     """How many rows of this shape go in a batch: a power of two."""
-    fitting = max(_VALUES_PER_BATCH // max(math.prod(row_shape), 1), 1)
+    values = _VALUES_PER_BATCH * (_ACCELERATOR_FACTOR if on_accelerator() else 1)
+    fitting = max(values // max(math.prod(row_shape), 1), 1)
     return min(1 << (fitting.bit_length() - 1), _MOST_ROWS)
 
 
@@ -50,7 +56,20 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     if math.prod(shape) * dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
         return np.empty(shape, dtype)
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
-        return np.memmap(file, dtype, "w+", shape=shape)
+        return map_file(file, shape, dtype)
+
+
+def map_file(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> np.memmap:
+    """An array in an empty file of the cache. Writing to it on a full disk would kill the process."""
+    needed = math.prod(shape) * dtype.itemsize
+    if needed > shutil.disk_usage(cache_folder()).free:
+        raise InputError(
+            f"This needs {needed / 2**30:.1f} GiB in {cache_folder()}, which has less free. Run "
+            "`scenejax cache --clear`, set SCENEJAX_CACHE to another folder, or choose a smaller size."
+        )
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(file.fileno(), 0, needed)
+    return np.memmap(file, dtype, "w+", shape=shape)
 
 
 def fill_in_batches(out: np.ndarray, read: Callable[[slice], np.ndarray], size: int) -> np.ndarray:

@@ -1,12 +1,14 @@
-"""Fetching one folder out of a remote archive, checked by its content."""
+"""Fetching files, and unpacking one folder of an archive."""
 
 import hashlib
 import shutil
 import tarfile
 import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-
-import pooch
+from typing import IO
 
 from scenejax.errors import InputError
 
@@ -22,34 +24,55 @@ def content_digest(folder: Path) -> str:
     return hashlib.sha256(listing.encode()).hexdigest()
 
 
-def download_folder(url: str, inner: str, digest: str, target: Path) -> None:
-    """Unpacks into `target` the folder `inner`, which lies below the tar archive's single top folder."""
+def download_file(url: str, file: Path) -> None:
+    import pooch  # Slow to import.
+
+    try:
+        pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)(url, str(file), None)
+    except OSError as error:
+        raise InputError(f"the download from {url} failed ({type(error).__name__})") from error
+
+
+def download_folder(url: str, inner: str, target: Path, nested: str | None = None) -> None:
+    """Unpacks into `target` the folder `inner`, which lies below the archive's single top folder.
+
+    With `nested`, the archive to unpack is that file of the downloaded one.
+    """
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        archive = Path(scratch, "archive")
+        download_file(url, archive := Path(scratch, "archive"))
         try:
-            pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)(url, str(archive), None)
-            _unpack(archive, inner, target)
-        except (OSError, EOFError, tarfile.TarError) as error:
-            raise InputError(f"the download from {url} failed ({type(error).__name__})") from error
-    if content_digest(target) != digest:
-        raise InputError(f"the files from {url} are not the expected ones")
+            if nested:
+                unpack(archive, "", Path(scratch, "outer"))
+                archive = Path(scratch, "outer", nested)
+            unpack(archive, inner, target)
+        except (FileNotFoundError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"the archive from {url} is damaged ({type(error).__name__})") from error
 
 
-def _unpack(archive: Path, inner: str, target: Path) -> None:
+def unpack(archive: Path, inner: str, target: Path) -> None:
+    """Writes only plain files, and only below `target`."""
     unpacked = 0
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            path = PurePosixPath(*PurePosixPath(member.name).parts[1:])
-            # A leading dot marks both hidden files and "..", which would climb out of the target.
-            unwanted = any(part.startswith(".") or "\\" in part or ":" in part for part in path.parts)
-            if unwanted or not member.isfile() or not path.parent.is_relative_to(inner):
-                continue
-            unpacked += member.size
-            if unpacked > MOST_UNPACKED_BYTES:
-                raise InputError(f"the archive unpacks to more than {MOST_UNPACKED_BYTES >> 30} GiB")
-            file = target / path.relative_to(inner)
+    for name, size, source in _members(archive):
+        if (unpacked := unpacked + size) > MOST_UNPACKED_BYTES:
+            raise InputError(f"the archive unpacks to more than {MOST_UNPACKED_BYTES >> 30} GiB")
+        top, *parts = PurePosixPath(name).parts
+        # A leading dot marks both hidden files and "..", which would climb out of the target.
+        unwanted = top == "__MACOSX" or any(p.startswith(".") or "\\" in p or ":" in p for p in parts)
+        if parts and not unwanted and PurePosixPath(*parts).parent.is_relative_to(inner):
+            file = target / PurePosixPath(*parts).relative_to(inner)
             file.parent.mkdir(parents=True, exist_ok=True)
-            source = tar.extractfile(member)
-            assert source is not None
             with file.open("wb") as sink:
                 shutil.copyfileobj(source, sink)
+
+
+def _members(archive: Path) -> Iterator[tuple[str, int, IO[bytes]]]:
+    with archive.open("rb") as stream:
+        is_zip = stream.read(2) == b"PK"
+    if is_zip:
+        with zipfile.ZipFile(archive) as zipped:
+            yield from (
+                (m.filename, m.file_size, zipped.open(m)) for m in zipped.infolist() if not m.is_dir()
+            )
+    else:
+        with tarfile.open(archive) as tar:
+            yield from ((m.name, m.size, file) for m in tar if m.isfile() and (file := tar.extractfile(m)))

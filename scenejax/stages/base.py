@@ -33,10 +33,12 @@ class Stage:
         makes_images: The outputs are images, and may be kept in 8 bits.
         uses_labels: The state depends on the labels, so later stages cannot trust their training error.
             Assumed of any stage that does not say otherwise.
+        on_host: `apply` calls back into Python, so it cannot be exported or differentiated.
     """
 
     makes_images: ClassVar[bool] = False
     uses_labels: ClassVar[bool] = True
+    on_host: ClassVar[bool] = False
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
         """Returns the state, a pytree of arrays, and facts about the fit that JSON can hold."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
+from scenejax.data.photos import photo_tiles
 from scenejax.data.splits import hold_out
 from scenejax.errors import InputError
 from scenejax.stages.base import Cost, Info, Shape, Stage, require_known
 from scenejax.stages.registry import register
 
 _HELD_OUT = 0.1
+_PHOTO_TILE = 96
+_MOST_PHOTO_TILES = 2000
 
 
 @dataclass(frozen=True)
@@ -136,6 +140,21 @@ class Chain(Composite):
         return dataclasses.replace(self, parts=tuple(stages.items()))
 
 
+@register("chain_on_photos")
+class ChainOnPhotos(Chain):
+    """A chain that learns from other photos, and never from the data. Make one with `learn_from`."""
+
+    photos: str | os.PathLike = "sample_photos"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.uses_labels:
+            raise InputError("Only stages that use no labels can learn from other photos.")
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+        return super().fit(key, photo_tiles(self.photos, _PHOTO_TILE, _MOST_PHOTO_TILES))
+
+
 @register("concat")
 class Concat(Composite):
     """Stages side by side on the same input. Make one with `concat`."""
@@ -178,5 +197,10 @@ def concat(*stages: Stage, **named: Stage) -> Concat:
     return Concat(_named(stages, named))
 
 
+def learn_from(photos: str | os.PathLike, *stages: Stage, **named: Stage) -> ChainOnPhotos:
+    """A chain that is fitted on grey tiles of a folder of photos, so that one fit serves every split."""
+    return ChainOnPhotos(_named(stages, named), photos)
+
+
 def as_chain(pipeline: Stage) -> Chain:
-    return pipeline if isinstance(pipeline, Chain) else chain(pipeline)
+    return pipeline if type(pipeline) is Chain else chain(pipeline)

@@ -1,5 +1,6 @@
 """The fusion paper's training protocol: the head alone, then blocks thawed from the top."""
 
+import logging
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
     from scenejax.stages.fusion import Fusion
 
 _HELD_OUT = 0.1
+_FINAL_FALL = 0.3
+_SAMPLED_GROUPS = 32
 
 
 class FineTuning:
@@ -49,9 +52,7 @@ class FineTuning:
         ]
         self.depths = [len(weights["blocks"]) for weights in self.loaded]
         self.most_thawed = self._thawed_in(stage.epochs - 1)
-        self.activations = [
-            self._activations(*pair) for pair in zip(self.parts, (stage.views, 1), strict=True)
-        ]
+        self.activations = [self._activations(data, stage.views), self._activations(data.validation, 1)]
         sources = [weights["digest"].tolist() for weights in self.loaded]
         identity = [
             repr(stage),
@@ -87,60 +88,77 @@ class FineTuning:
         while len(history) < stage.epochs and not self._has_stalled(history):
             thawed = self._thawed_in(len(history))
             if phase is None or phase[0] != thawed:
-                phase = thawed, self._readers(thawed)
+                phase = (
+                    thawed,
+                    [self._reader(*each, thawed) for each in zip(self.parts, self.activations, strict=True)],
+                )
             goes_on = bool(history) and history[-1].thawed == thawed
             rate = next_rate(history, stage.plateau) if goes_on else stage.learning_rate
-            saved, epoch = self._epoch(saved, len(history), thawed, rate, goes_on, *phase[1])
+            saved, epoch = self._epoch(saved, len(history), thawed, rate, goes_on, self.parts[0], *phase[1])
             history.append(epoch)
+            logging.getLogger(__name__).info(
+                "Epoch %d: %.1f%% on validation images", len(history), 100 * epoch.validation_accuracy
+            )
             saved["best"] = saved["params"] if epochs_since_best(history) == 0 else saved["best"]
             if self.folder:
                 write_checkpoint(self.folder, saved, history)
-        tops = zip(self.loaded, self.depths, saved["best"]["thawed"], strict=True)
+        best = self._finished(saved, len(history))
+        tops = zip(self.loaded, self.depths, best["thawed"], strict=True)
         trunks = [[*weights["blocks"][: depth - len(top)], *top] for weights, depth, top in tops]
         info = {
             "epochs": [epoch._asdict() for epoch in history],
             "best_epoch": len(history) - epochs_since_best(history),
         }
-        return {"trunks": trunks, "head": saved["best"]["head"], "scales": saved["scales"]}, info
+        return {"trunks": trunks, "head": best["head"], "standard": saved["standard"]}, info
+
+    def _finished(self, saved: PyTree, epochs_done: int) -> PyTree:
+        """The best epoch's weights, after the final epochs on all images."""
+        stage, saved = self.stage, {**saved, "params": saved["best"]}
+        if stage.final_epochs:
+            thawed, everything = self.most_thawed, self.parts[0].with_validation_joined()
+            train = self._reader(everything, self._activations(everything, stage.views), thawed)
+            check = self._reader(self.parts[1], self.activations[1], thawed)
+            for number in range(stage.final_epochs):
+                rate = stage.learning_rate * _FINAL_FALL ** (number + 0.5)
+                saved, _ = self._epoch(
+                    saved, epochs_done + number, thawed, rate, number > 0, everything, train, check
+                )
+        return saved["params"]
 
     def _has_stalled(self, history: list[Epoch]) -> bool:
         all_thawed = sum(epoch.thawed == self.most_thawed for epoch in history)
         return all_thawed > 0 and min(all_thawed, epochs_since_best(history)) >= self.stage.patience
 
     def _first_weights(self) -> PyTree:
-        """A new head, and a scale for each trunk that gives its features a like share of the head's input."""
-        stage, data, count = self.stage, self.parts[0], 8
-        rows = np.linspace(0, len(data) - 1, count).astype(int)
-        inputs: list[Any]
-        if stage.views:
-            inputs = [each.batch(rows, np.zeros(count, int)) for each in self.activations[0]]
-        else:
-            inputs = [
-                trunk.prepare(jnp.asarray(data.array(rows)), stage.size) for trunk in stage.trunks.trunks
-            ]
+        """A new head, and what standardises its input, from a sample of the images."""
+        stage, data = self.stage, self.parts[0]
         starts = self._cuts(self.most_thawed) if stage.views else [0] * len(self.loaded)
         tops = [weights["blocks"][start:] for weights, start in zip(self.loaded, starts, strict=True)]
-        features = jax.device_get(jax.jit(stage.trunks.each)(tops, inputs))
-        widths = [trunk.widths[-1] for trunk in stage.trunks.trunks]
-        scales = np.sqrt(np.divide(widths, [(x**2).sum() / count + 1e-6 for x in features])).astype(
-            np.float32
-        )
-        shapes = variable_shapes(stage.head(len(data.classes)), (sum(x.shape[1] for x in features),))
-        params = {"head": initial_variables(self.key, shapes)["params"], "thawed": [[] for _ in features]}
-        return {"params": params, "best": params, "scales": scales, "moments": []}
+        each = jax.jit(stage.trunks.each)
 
-    def _readers(self, thawed: int) -> list[Callable[[np.ndarray, np.ndarray], Any]]:
-        """For training and for validation: from row and view numbers to a batch's inputs."""
+        def features_of(rows: np.ndarray) -> list[np.ndarray]:
+            if stage.views:
+                return each(tops, [one.batch(rows, np.zeros_like(rows)) for one in self.activations[0]])
+            images = jnp.asarray(data.array(rows))
+            return each(tops, [trunk.prepare(images, stage.size) for trunk in stage.trunks.trunks])
+
+        groups = min(_SAMPLED_GROUPS, math.ceil(len(data) / 8))
+        sample = np.linspace(0, len(data) - 1, 8 * groups).astype(int).reshape(groups, 8)
+        features = [np.concatenate(parts) for parts in zip(*map(features_of, sample), strict=True)]
+        # Adding the trunk's mean variance keeps features that are seldom active from being blown up.
+        spreads = np.concatenate([np.sqrt((x.var(0) + x.var(0).mean()) / 2 + 1e-6) for x in features])
+        standard = {"centre": np.concatenate(features, 1).mean(0), "scale": 1 / spreads}
+        shapes = variable_shapes(stage.head(len(data.classes)), spreads.shape)
+        params = {"head": initial_variables(self.key, shapes)["params"], "thawed": [[] for _ in features]}
+        return {"params": params, "best": params, "standard": standard, "moments": []}
+
+    def _reader(self, data: Data, activations: list[Activations], thawed: int) -> Callable:
+        """From row and view numbers to a batch's inputs."""
         if not self.stage.views:
-            return [lambda rows, _, part=part: part.stored(rows) for part in self.parts]  # type: ignore[misc]
-        raised = [
-            [
-                each.raised_to(cut, w["blocks"])
-                for each, cut, w in zip(side, self._cuts(thawed), self.loaded, strict=True)
-            ]
-            for side in self.activations
-        ]
-        return [lambda rows, views, side=side: [each.batch(rows, views) for each in side] for side in raised]  # type: ignore[misc]
+            return lambda rows, _: data.stored(rows)
+        trunks = zip(activations, self._cuts(thawed), self.loaded, strict=True)
+        raised = [each.raised_to(cut, weights["blocks"]) for each, cut, weights in trunks]
+        return lambda rows, views: [each.batch(rows, views) for each in raised]
 
     def _batches(self, data: Data, read: Callable, order: np.ndarray, views: np.ndarray) -> Any:
         """Batches of one shape, which divides among the devices."""
@@ -159,10 +177,11 @@ class FineTuning:
         thawed: int,
         rate: float,
         goes_on: bool,
+        data: Data,
         train: Callable,
         check: Callable,
     ) -> tuple[PyTree, Epoch]:
-        stage, (data, validation), cuts = self.stage, self.parts, self._cuts(thawed)
+        stage, validation, cuts = self.stage, self.parts[1], self._cuts(thawed)
         blocks = [weights["blocks"] for weights in self.loaded]
         tops = saved["params"]["thawed"]
         if not goes_on and thawed:
@@ -174,7 +193,7 @@ class FineTuning:
         below: list[list] = [
             [] if stage.views else each[:cut] for each, cut in zip(blocks, cuts, strict=True)
         ]
-        frozen = share({"blocks": below, "scales": saved["scales"]}, self.layout)
+        frozen = share({"blocks": below, "standard": saved["standard"]}, self.layout)
         key, params = jax.random.fold_in(self.key, number), {**saved["params"], "thawed": tops}
         state = loop.start(key, {"params": params}, None, optimizer_of(stage), 1, rate)
         if goes_on:
@@ -186,7 +205,8 @@ class FineTuning:
         order = np.random.default_rng(np.asarray(jax.random.key_data(key))).permutation(len(data))
         views = (np.arange(len(data)) + number) % max(stage.views, 1)
         with progress_bar(
-            f"Epoch {number + 1} of at most {stage.epochs}", math.ceil(len(data) / stage.batch_size)
+            f"Epoch {number + 1} of at most {stage.epochs + stage.final_epochs}",
+            math.ceil(len(data) / stage.batch_size),
         ) as bar:
             for batch in self._batches(data, train, order, views):
                 state = jax.block_until_ready(train_step(stage, state, frozen, batch))

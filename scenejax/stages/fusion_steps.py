@@ -40,7 +40,7 @@ def _logits(stage: "Fusion", params: PyTree, frozen: PyTree, inputs: Any, key: P
         inputs = [trunk.prepare(images, stage.size) for trunk in stage.trunks.trunks]
     trunks = [[*below, *top] for below, top in zip(frozen["blocks"], params["thawed"], strict=True)]
     return stage.logits(
-        {"trunks": trunks, "head": params["head"], "scales": frozen["scales"]}, inputs, dropout_key
+        {"trunks": trunks, "head": params["head"], "standard": frozen["standard"]}, inputs, dropout_key
     )
 
 

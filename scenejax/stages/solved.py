@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -13,6 +14,13 @@ from scenejax.runtime.population import Layout, population_map, single_layout
 from scenejax.stages.base import Info, Stage
 
 
+class Problem(NamedTuple):
+    """`arrays` go to `solve`, and are replaced by its answer. `kept` stays on the host for `conclude`."""
+
+    arrays: PyTree
+    kept: PyTree
+
+
 @dataclass(frozen=True)
 class Solved(Stage):
     """A stage whose `fit` is `pose`, `solve` and `conclude`.
@@ -20,16 +28,16 @@ class Solved(Stage):
     If it `chooses`, its info has a "held_out_score", which needs no validation images.
     """
 
-    def pose(self, key: PRNGKeyArray, data: Data) -> PyTree | None:
-        """The arrays of the costly step, or `None` if `conclude` does all the work."""
+    def pose(self, key: PRNGKeyArray, data: Data) -> Problem | None:
+        """The costly step's problem, or `None` if `conclude` does all the work."""
         raise NotImplementedError
 
     @staticmethod
-    def solve(problem: PyTree, shared: None) -> PyTree:
+    def solve(arrays: PyTree, shared: None) -> PyTree:
         """The costly step. Pure, and free of settings."""
         raise NotImplementedError
 
-    def conclude(self, key: PRNGKeyArray, data: Data, solution: PyTree | None) -> tuple[PyTree, Info]:
+    def conclude(self, key: PRNGKeyArray, data: Data, solved: Problem | None) -> tuple[PyTree, Info]:
         raise NotImplementedError
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
@@ -39,15 +47,16 @@ class Solved(Stage):
 
 
 def solve_population(
-    stages: Sequence[Stage], problems: Sequence[PyTree | None], layout: Layout
-) -> list[PyTree]:
+    stages: Sequence[Stage], problems: Sequence[Problem | None], layout: Layout
+) -> list[Problem | None]:
     """Solves one call's worth of problems, those of equal shape together."""
-    groups: dict[tuple, list[int]] = defaultdict(list)
-    solutions: dict[int, PyTree] = {}
+    groups: dict[tuple, dict[int, Problem]] = defaultdict(dict)
+    solutions: dict[int, Problem] = {}
     for index, (stage, problem) in enumerate(zip(stages, problems, strict=True)):
         if isinstance(stage, Solved) and problem is not None:
-            groups[stage.solve, *map(np.shape, jax.tree.leaves(problem))].append(index)
-    for (solve, *_), indices in groups.items():
-        members = [problems[index] for index in indices]
-        solutions.update(zip(indices, population_map(solve, members, None, layout), strict=True))
+            groups[stage.solve, *map(np.shape, jax.tree.leaves(problem.arrays))][index] = problem
+    for (solve, *_), group in groups.items():
+        answers = population_map(solve, [problem.arrays for problem in group.values()], None, layout)
+        for (index, problem), answer in zip(group.items(), answers, strict=True):
+            solutions[index] = problem._replace(arrays=answer)
     return [solutions.get(index) for index in range(len(problems))]

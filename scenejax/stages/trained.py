@@ -87,10 +87,12 @@ class Trained(Stage):
         mask = pad_variables(jax.tree.map(np.ones_like, variables["params"]), room["params"])
         return self.start(steps_key, pad_variables(variables, room), mask)
 
-    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+    def fit(self, key: PRNGKeyArray, data: Data, start: PyTree = None) -> tuple[PyTree, Info]:
+        """With `start`, the state of an earlier fit, training goes on from those weights."""
         stage, layout = self.suited_to(data.shape), single_layout()
         examples = share(stage.examples(data), layout)
         first = stage.init(key, data, stage.static())
+        first = first if start is None else first._replace(variables=start)
         with progress_bar(f"Training {type(self).__name__}", math.ceil(self.steps / SEGMENT)) as bar:
             [last] = train_population(stage.static(), [first], examples, self.steps, layout, bar.update)
         if not is_finite(last.variables):

@@ -1,4 +1,4 @@
-"""What the studies that compare methods on pretrained backbones share."""
+"""What the studies that compare methods share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from scenejax.data.dataset import Data
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.comparison import comparison_page, comparison_table
 from scenejax.stages.checks import require, require_whole
-from scenejax.studies.study import Results, Study, examples
+from scenejax.studies.study import Parts, Results, Study, examples
 
 _SHOWN = 12
 
@@ -35,8 +35,13 @@ class Comparison(Study):
     def summary(self, results: Results) -> str:
         return comparison_table(results)
 
+    def repeated(self, images: Data, count: int) -> list[Parts]:
+        """`count` random splits, or the one that came with the data."""
+        splits = [Parts(*self.data.split(images, self.seed + number)) for number in range(count)]
+        return splits[:1] if np.array_equal(splits[0].test.names, splits[-1].test.names) else splits
+
     @staticmethod
-    def page(title: str, evaluation: Evaluation, test: Data) -> Callable[[Results], str]:
+    def page(title: str, evaluation: Evaluation, test: Data) -> Callable[..., str]:
         samples = examples(evaluation, test, np.unique(np.linspace(0, len(test) - 1, _SHOWN).astype(int)))
         mistakes = examples(evaluation, test, evaluation.mistakes(_SHOWN))
         return partial(comparison_page, title=title, samples=samples, mistakes=mistakes)

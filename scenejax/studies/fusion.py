@@ -70,7 +70,8 @@ class FusionStudy(Comparison):
         return results, self.page("Backbone fusion", scored["fusion"], test)
 
     def _row(self, name: str, pipeline: Chain, parts: Parts, folder: Path) -> Results:
-        began, key, is_tuned = time.monotonic(), jax.random.key(self.seed), "model" in pipeline.names
+        began, key = time.monotonic(), jax.random.key(self.seed)
+        is_tuned = name in self.method.tuned()
         if is_tuned:
             pipeline = pipeline.with_settings({"model.checkpoints": folder / "checkpoints"})
             model = fit(key, pipeline, parts.train, parts.validation)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import jax
-import numpy as np
 
 from scenejax.data.dataset import Data
 from scenejax.model.evaluation import evaluate, paired_difference
@@ -35,10 +34,7 @@ class PretrainedStudy(Comparison):
     def perform(self, parts: Parts, folder: Path) -> tuple[Results, Callable[[Results], str]]:
         began, key = time.monotonic(), jax.random.key(self.seed)
         splits, searches, searched, probes = [], [], [], []
-        for number in range(self.splits):
-            split = Parts(*self.data.prepare(self.seed + number)) if number else parts
-            if number and np.array_equal(split.test.names, parts.test.names):
-                break  # The split came with the data.
+        for number, split in enumerate(self.repeated(self.data.load(), self.splits)):
             pool = split.train.join(split.validation)
             found = self.method.search(key, pool, None if number else folder)
             searched.append(evaluate(found.model, split.test))

@@ -14,11 +14,15 @@ class Protocol:
     scale: float = 1
     resplit: bool = False
     per_class: int | None = None
+    spare: int | None = None
     test: float = 0.2
     validation: float = 0.2
+    skip_unreadable: bool = False
 
-    def prepare(self, seed: int) -> tuple[Data, Data, Data]:
+    def load(self) -> Data:
+        return degrade(load(self.source, self.size, skip_unreadable=self.skip_unreadable), self.scale)
+
+    def split(self, data: Data, seed: int) -> tuple[Data, Data, Data]:
         """Training, validation and test images."""
-        data = degrade(load(self.source, self.size), self.scale)
         shares = {"test": self.test, "validation": self.validation}
-        return split(data, seed, per_class=self.per_class, resplit=self.resplit, **shares)
+        return split(data, seed, per_class=self.per_class, spare=self.spare, resplit=self.resplit, **shares)

@@ -13,13 +13,24 @@ from scenejax.runtime.progress import progress_bar
 
 def mean_accuracy(accuracies: Sequence[float]) -> dict[str, Any]:
     """The mean, with Student's 95% interval for it. Repeats share images, so the interval is optimistic."""
-    mean, count = float(np.mean(accuracies)), len(accuracies)
-    half = float(stats.t.ppf(0.975, count - 1) * stats.sem(accuracies)) if count > 1 else 0
+    mean, half = float(np.mean(accuracies)), _half_interval(accuracies)
     return {
         "accuracy": mean,
         "interval": (max(mean - half, 0), min(mean + half, 1)),
+        "deviation": float(np.std(accuracies, ddof=len(accuracies) > 1)),
         "accuracies": list(accuracies),
     }
+
+
+def mean_difference(first: Sequence[float], second: Sequence[float]) -> dict[str, Any]:
+    """`first` minus `second` over the same splits, with Student's 95% interval."""
+    differences = np.subtract(first, second).tolist()
+    mean, half = float(np.mean(differences)), _half_interval(differences)
+    return {"difference": mean, "low": mean - half, "high": mean + half, "splits": len(differences)}
+
+
+def _half_interval(values: Sequence[float]) -> float:
+    return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)) if len(values) > 1 else 0
 
 
 def few_label_curve(

@@ -51,7 +51,7 @@ class Study:
     def run(self, workdir: str | os.PathLike) -> Results:
         """Writes a run folder, or goes on with it, and returns the content of its `results.json`."""
         began, log = time.monotonic(), logging.getLogger(__name__)
-        parts = Parts(*self.data.prepare(self.seed))
+        parts = Parts(*self.data.split(self.data.load(), self.seed))
         self.check()
         digests = {name: part.digest for name, part in parts._asdict().items()}
         with claim(

@@ -15,7 +15,7 @@ from scenejax.runtime.batching import release_free_memory
 from scenejax.runtime.population import on_accelerator, population_layout, run_calls, share
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.compose import Chain, pass_through, stage_key
-from scenejax.stages.solved import Solved, solve_population
+from scenejax.stages.solved import Problem, Solved, solve_population
 from scenejax.stages.trained import Diverged, Trained, is_finite, train_population
 from scenejax.training.loop import TrainState
 from scenejax.tuning.candidates import Candidate, Family
@@ -179,7 +179,8 @@ class Scorer:
     def _fit_last_stages(self, call: list[Candidate], inputs: dict[Candidate, Data]) -> list[Scored]:
         """Fits and scores candidates that have no network, solving those that can be as one population."""
         names, stages = zip(*(candidate.rest.parts[0] for candidate in call), strict=True)
-        key, problems = stage_key(self._key, names[0]), [None] * len(call)
+        key = stage_key(self._key, names[0])
+        problems: list[Problem | None] = [None] * len(call)
         data = [
             inputs[c].cached() if isinstance(s, Solved) else inputs[c]
             for c, s in zip(call, stages, strict=True)
@@ -191,9 +192,7 @@ class Scorer:
 
         def scored(index: int) -> Scored:
             stage = stages[index]
-            fit = (
-                partial(stage.conclude, solution=solutions[index]) if isinstance(stage, Solved) else stage.fit
-            )
+            fit = partial(stage.conclude, solved=solutions[index]) if isinstance(stage, Solved) else stage.fit
             score, info = _fit_and_score(stage, partial(fit, key), data[index])
             return score, {names[0]: info} if info else {}
 

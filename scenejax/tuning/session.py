@@ -156,7 +156,7 @@ def open_session(
     **settings: Any,
 ) -> Iterator[Session]:
     """Starts a search, or goes on with the one in `workdir`, which must have had the same `settings`."""
-    require_classes(train)
+    require_classes(train, least=2 if pipeline.uses_labels else 1)
     if minutes is not None and not 0 < minutes < np.inf:
         raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
     data = replace(train, validation=None if validation is None else as_validation(validation, train))

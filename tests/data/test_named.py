@@ -67,4 +67,4 @@ def test_files_in_the_data_folder_need_no_download(archive, write_classes):
 
 
 def test_the_content_check_accepts_the_real_15_scene(scenes):
-    assert content_digest(Path(os.environ["SCENEJAX_DATA"], "15scene")) in NAMED_SETS["15scene"].write.args
+    assert content_digest(Path(os.environ["SCENEJAX_DATA"], "15scene")) == NAMED_SETS["15scene"].content

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
-from scenejax.ops import ridge
+from scenejax.ops import kernels, ridge
 
 RIDGES = np.float32([1e-2, 1, 30])
 
@@ -53,4 +53,4 @@ def test_a_tiny_ridge_on_singular_features_stays_finite(scale):
 
 def test_rbf_kernel_equals_scikit_learn():
     x, _ = problem(20, 6)
-    np.testing.assert_allclose(ridge.rbf_kernel(x[:5], x, 0.3), rbf_kernel(x[:5], x, 0.3), atol=1e-5)
+    np.testing.assert_allclose(kernels.rbf_kernel(x[:5], x, 0.3), rbf_kernel(x[:5], x, 0.3), atol=1e-5)

@@ -1,0 +1,14 @@
+"""Sparse coding on Caltech-101: 30 training images a class, and also 15 and 20."""
+
+from ml_collections import ConfigDict
+
+from configs.schema import is_paper, to_config
+from scenejax.recipes.sparse import SparseRecipe, paper_settings
+from scenejax.studies.protocol import Protocol
+from scenejax.studies.sparse import SparseStudy
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    method = paper_settings() if is_paper(variant) else SparseRecipe()
+    data = Protocol(source="caltech101", size=256, per_class=30, spare=1)
+    return to_config(SparseStudy(data=data, method=method, by_class=True, few_labels=(15, 20)))

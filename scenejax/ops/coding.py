@@ -1,0 +1,66 @@
+"""Codes other than the lasso's: a fixed number of atoms for each signal. A zero signal has a zero code."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.thresholding import Atoms, Codes, Signals
+
+
+def _spread(x: Signals, members: Int[Array, "n k"], values: Float[Array, "n k"], atoms: int) -> Codes:
+    values = jnp.where((x != 0).any(1, keepdims=True), values, 0)
+    return jnp.zeros((len(x), atoms)).at[jnp.arange(len(x))[:, None], members].add(values)
+
+
+def _nearest(x: Signals, dictionary: Atoms, count: int) -> Int[Array, "n count"]:
+    return lax.top_k(exact_matmul(x, dictionary.T) - (dictionary**2).sum(1)[None] / 2, count)[1]
+
+
+def nearest_word(x: Signals, dictionary: Atoms) -> Codes:
+    """Vector quantisation: 1 for the nearest atom, and 0 for the rest."""
+    return _spread(x, _nearest(x, dictionary, 1), jnp.ones((len(x), 1)), len(dictionary))
+
+
+def locality_code(x: Signals, dictionary: Atoms, neighbours: int, ridge: float = 1e-4) -> Codes:
+    """LLC (Wang et al. 2010): the weights, summing to 1, that best rebuild x from its nearest atoms."""
+    members = _nearest(x, dictionary, neighbours)
+    offsets = dictionary[members] - x[:, None]
+    covariance = exact_matmul(offsets, offsets.mT)
+    loading = ridge * jnp.trace(covariance, axis1=1, axis2=2)[:, None, None] + 1e-12
+    weights = jnp.linalg.solve(
+        covariance + loading * jnp.eye(neighbours)[None], jnp.ones((*members.shape, 1))
+    )
+    return _spread(x, members, (weights / weights.sum(1, keepdims=True))[..., 0], len(dictionary))
+
+
+@partial(jax.jit, static_argnums=2)
+def omp(x: Signals, dictionary: Atoms, nonzeros: int) -> tuple[Codes, Float[Array, " n"]]:
+    """Orthogonal matching pursuit: codes with at most `nonzeros` atoms, and each residual's length.
+
+    >>> print(omp(jnp.array([[1.0, -0.1]]), jnp.eye(2), 1)[0])
+    [[1. 0.]]
+    """
+    lengths = jnp.linalg.norm(dictionary, axis=1) + 1e-20
+    unit = dictionary / lengths[:, None]
+
+    def add_atom(state: tuple[Signals, Array], slot: Array) -> tuple[tuple[Signals, Array], tuple]:
+        residual, basis = state
+        member = lax.top_k(jnp.abs(exact_matmul(residual, unit.T)), 1)[1][:, 0]
+        overlaps = (basis * unit[member][:, None]).sum(2)
+        novel = unit[member] - (overlaps[..., None] * basis).sum(1)
+        length = jnp.linalg.norm(novel, axis=1, keepdims=True)
+        # Once the residual is spent, an atom can come again; it then gets no weight.
+        direction = jnp.where(length > 1e-3, novel / (length + 1e-20), 0)
+        amount = (direction * residual).sum(1, keepdims=True)
+        column = overlaps.at[:, slot].set(jnp.where(length > 1e-3, length, 1)[:, 0])
+        return (residual - amount * direction, basis.at[:, slot].set(direction)), (member, column, amount)
+
+    first = x, jnp.zeros((len(x), nonzeros, x.shape[1]))
+    (residual, _), (members, columns, amounts) = lax.scan(add_atom, first, jnp.arange(nonzeros))
+    values = jax.scipy.linalg.solve_triangular(columns.transpose(1, 2, 0), amounts.transpose(1, 0, 2))[..., 0]
+    codes = _spread(x, members.T, values / lengths[members.T], len(dictionary))
+    return codes, jnp.linalg.norm(residual, axis=1)

@@ -1,0 +1,205 @@
+"""Super-resolution by dictionaries of patches: sparse coding, ANR and A+."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+
+from scenejax.data.dataset import Data
+from scenejax.errors import InputError
+from scenejax.ops import patch_regression as patches
+from scenejax.ops.pixels import from_uint8, luminance, with_luminance
+from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.tiles import filter_in_tiles
+from scenejax.runtime.threads import in_parallel
+from scenejax.stages.base import Cost, Info, Shape
+from scenejax.stages.checks import require, require_positive, require_whole
+from scenejax.stages.codes import SparseCodes
+from scenejax.stages.registry import register
+from scenejax.stages.super_resolution import Pairs, SuperResolver
+
+Features = Float[np.ndarray, "m d"]
+Details = Float[np.ndarray, "m patch"]
+
+_DIMENSIONS = 32
+_DICTIONARY_SAMPLES = 100_000
+_PIXELS_AT_ONCE = 2**18
+# Once scaled to unit length, a flatter patch than this is mostly rounding noise.
+_FLATTEST_SHARE = 0.4
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchRestorer(SuperResolver):
+    """Learns a dictionary of poor patches, and for each atom the detail that goes with it.
+
+    Attributes:
+        atoms, penalty, steps: As for `SparseCodes`.
+        samples: The most training patches.
+    """
+
+    atoms: int = 1024
+    penalty: float = 0.1
+    steps: int = 100
+    samples: int = 200_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, "scale", self.scale == int(self.scale), "a whole number")
+        require_whole(self, "samples", least=self.coder.atoms)
+
+    @property
+    def coder(self) -> SparseCodes:
+        return SparseCodes(self.atoms, penalty=self.penalty, steps=self.steps)
+
+    def learn(self, atoms: np.ndarray, features: Features, details: Details) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
+    def predict(self, state: PyTree, features: Array) -> Array:
+        raise NotImplementedError
+
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+        scale = int(self.scale)
+        pairs = self.pairs(data, int(1.4 * self.samples / (1 - _FLATTEST_SHARE)) * scale**2)
+        if min(pairs.poor.shape[1:3]) < 5 * scale:
+            raise InputError(
+                f"{type(self).__name__} needs images of at least {5 * scale} pixels, or `photos`."
+            )
+        basis = _principal_basis(pairs, scale)
+        features, details = _unit_patches(pairs, scale, basis)
+        random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        atoms = np.asarray(
+            self.coder.learn(key, features[random.integers(len(features), size=_DICTIONARY_SAMPLES)])
+        )
+        return {"basis": basis, "atoms": atoms, **self.learn(atoms, features, details)}, {
+            "patches": len(features)
+        }
+
+    def apply(self, state: PyTree, x: Float[Array, "n h w c"]) -> Float[Array, "n h w c"]:
+        scale, state = int(self.scale), jax.tree.map(jnp.asarray, state)
+        restore = partial(
+            patches.restore_patches, scale=scale, basis=state["basis"], predict=partial(self.predict, state)
+        )
+        return with_luminance(x, filter_in_tiles(restore, luminance(x), patches.margin(scale), scale))
+
+    def cost(self, shape: Shape, count: int) -> Cost:
+        return Cost(
+            2e10 * self.steps + 3e3 * self.samples * self.atoms,
+            400 * self.atoms * shape[0] * shape[1] / self.scale**2,
+        )
+
+    def coupled_atoms(self, atoms: np.ndarray, features: Features, details: Details) -> np.ndarray:
+        """The sharp dictionary: by least squares, it rebuilds the details from the poor patches' codes."""
+        rows = np.arange(len(features))[:: -(-len(features) // _DICTIONARY_SAMPLES)]
+        batches = np.resize(rows, (-(-len(rows) // 2048), 2048))
+        sums = in_parallel(
+            lambda some: _code_moments(self.coder, atoms, features[some], details[some]), batches
+        )
+        gram, cross = (np.sum(each, 0, np.float64) for each in zip(*sums, strict=True))
+        return np.linalg.solve(gram + 1e-2 * np.eye(len(gram)), cross).astype(np.float32)
+
+
+@partial(jax.jit, static_argnums=0)
+def _code_moments(coder: SparseCodes, atoms: Array, features: Array, details: Array) -> tuple[Array, Array]:
+    codes = coder.encode(features, atoms)
+    return exact_matmul(codes.T, codes), exact_matmul(codes.T, details.astype(jnp.float32))
+
+
+@partial(jax.jit, static_argnums=2)
+def _projected(poor: Array, sharp: Array, scale: int, basis: Array) -> tuple[Array, Array]:
+    windows, details = patches.training_patches(from_uint8(poor), from_uint8(sharp), scale)
+    return exact_matmul(windows, basis), details
+
+
+def _principal_basis(pairs: Pairs, scale: int) -> Float[np.ndarray, "window d"]:
+    """From a window's pixels to the main directions of its gradients."""
+    gradients = patches.gradient_basis(scale)
+    stride = -(-pairs.poor.size // (4 * _PIXELS_AT_ONCE))
+    sample = np.asarray(_projected(pairs.poor[::stride], pairs.sharp[::stride], scale, gradients)[0])
+    directions = np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, -_DIMENSIONS:]
+    return (gradients @ directions).astype(np.float32)
+
+
+def _unit_patches(pairs: Pairs, scale: int, basis: np.ndarray) -> tuple[Features, Details]:
+    """Features of unit length, with their details on the same scale."""
+    size = min(-(-_PIXELS_AT_ONCE // pairs.poor[0].size), len(pairs.poor))
+    batches = np.resize(
+        np.random.default_rng(0).permutation(len(pairs.poor)), (len(pairs.poor) // size, size)
+    )
+
+    def some(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        features, details = jax.device_get(_projected(pairs.poor[rows], pairs.sharp[rows], scale, basis))
+        lengths = np.linalg.norm(features, axis=1, keepdims=True)
+        kept = lengths[:, 0] > max(np.quantile(lengths, _FLATTEST_SHARE), 1e-3)
+        return features[kept] / lengths[kept], (details[kept] / lengths[kept]).astype(np.float16)
+
+    features, details = map(np.concatenate, zip(*in_parallel(some, batches), strict=True))
+    if not len(features):
+        raise InputError("The training images are blank: they hold no detail to learn from.")
+    return features, details
+
+
+@register("sc")
+class SC(PatchRestorer):
+    """Coupled dictionaries (Yang et al. 2010): a poor patch's sparse code also builds its detail."""
+
+    def learn(self, atoms: np.ndarray, features: Features, details: Details) -> dict[str, np.ndarray]:
+        return {"details": self.coupled_atoms(atoms, features, details)}
+
+    def predict(self, state: PyTree, features: Array) -> Array:
+        return exact_matmul(self.coder.encode(features, state["atoms"]), state["details"])
+
+    def cost(self, shape: Shape, count: int) -> Cost:
+        plain = super().cost(shape, count)
+        return plain._replace(apply=8 * plain.apply)
+
+
+@register("anr")
+class ANR(PatchRestorer):
+    """Anchored neighbourhood regression (Timofte et al. 2013): a linear map for each atom.
+
+    Attributes:
+        neighbours: Each map is fitted on this many of the nearest atoms,
+        ridge: with this penalty.
+    """
+
+    neighbours: int = 40
+    ridge: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole(self, "neighbours")
+        require_positive(self, "ridge")
+
+    def learn(self, atoms: np.ndarray, features: Features, details: Details) -> dict[str, np.ndarray]:
+        return self.regressors(atoms, atoms, self.coupled_atoms(atoms, features, details))
+
+    def regressors(self, atoms: np.ndarray, features: Features, details: Details) -> dict[str, np.ndarray]:
+        count, on_device = min(self.neighbours, len(features)), jax.device_put(features.T)
+
+        def some(anchors: np.ndarray) -> np.ndarray:
+            closeness = np.asarray(jnp.abs(exact_matmul(anchors, on_device)))
+            nearest = np.stack([np.argpartition(row, -count)[-count:] for row in closeness])
+            return patches.local_regressors(
+                features[nearest], details[nearest].astype(np.float32), self.ridge
+            )
+
+        groups = np.array_split(atoms, -(-len(atoms) // 16))
+        return {"regressors": np.concatenate(in_parallel(some, groups))}
+
+    def predict(self, state: PyTree, features: Array) -> Array:
+        return patches.anchored_regression(features, state["atoms"], state["regressors"])
+
+
+@register("aplus")
+class APlus(ANR):
+    """A+ (Timofte et al. 2014): as `ANR`, but each map is fitted on the nearest training patches."""
+
+    neighbours: int = 2048
+    ridge: float = 0.1
+    samples: int = 2_000_000
+
+    def learn(self, atoms: np.ndarray, features: Features, details: Details) -> dict[str, np.ndarray]:
+        return self.regressors(atoms, features, details)

@@ -1,0 +1,143 @@
+"""The sparse-coding paper's experiment: its method beside the baselines, over repeated splits."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from scenejax.data.dataset import Data
+from scenejax.model.evaluation import Evaluation, paired_difference
+from scenejax.model.storage import load, save
+from scenejax.recipes.sparse import MAIN, SparseRecipe
+from scenejax.report.dictionary import dictionary_pictures
+from scenejax.runtime.atomic import write_json
+from scenejax.runtime.batching import release_free_memory
+from scenejax.stages.checks import require, require_whole
+from scenejax.stages.compose import Chain, chain, concat
+from scenejax.studies.comparison import Comparison
+from scenejax.studies.repeats import few_label_curve, mean_accuracy, mean_difference
+from scenejax.studies.shared_codes import Encoded, SplitFits
+from scenejax.studies.study import Parts, Results
+from scenejax.tuning.journal import Journal
+
+_MOST_SWEPT_IMAGES = 1500
+
+
+@dataclass(frozen=True)
+class SparseStudy(Comparison):
+    """Each split's SVM chooses its C inside that split's training part. The first split's model is kept.
+
+    Attributes:
+        splits: How many random splits.
+        by_class: Report the mean of the classes' accuracies, as is usual for Caltech-101.
+        sweep_topics, sweep_levels: The grid of the paper's sweep, for the topics alone. It is scored by
+            cross-validation on the first split's training images.
+    """
+
+    method: SparseRecipe = field(default_factory=SparseRecipe)
+    splits: int = 10
+    by_class: bool = False
+    sweep_topics: tuple[int, ...] = (10, 25, 50, 100)
+    sweep_levels: tuple[int, ...] = (1, 2, 3, 4)
+
+    def check(self) -> None:
+        require_whole(self, "splits")
+        require(self, "sweep_levels", set(self.sweep_levels) <= {1, 2, 3, 4, 5}, "numbers from 1 to 5")
+        require(self, "sweep_topics", all(count >= 2 for count in self.sweep_topics), "numbers of at least 2")
+
+    def perform(self, parts: Parts, folder: Path) -> tuple[Results, Callable[[Results], str]]:
+        journal, key, methods = Journal(folder), jax.random.key(self.seed), self.method.methods()
+        journal.once("begun", lambda: True)
+        images = self.data.load()
+        splits = self.repeated(images, self.splits)
+        write_json(folder / "split.json", splits[0].files() | {"repeats": [s.files() for s in splits[1:]]})
+        rows = [(images.rows_of(s.train.join(s.validation)), images.rows_of(s.test)) for s in splits]
+
+        @lru_cache(1)
+        def encoded_for(number: int) -> Encoded:
+            return Encoded.of(key, methods.values(), images, rows[number][0])
+
+        def encoded(number: int) -> Encoded:
+            if number and not self.method.photos:
+                encoded_for.cache_clear()
+            return encoded_for(0 if self.method.photos else number)
+
+        def one_split(number: int) -> Results:
+            fits, entry = SplitFits(key, encoded(number), *rows[number]), {}
+            for name, method in methods.items():
+                model, evaluation = fits.evaluate(method)
+                entry[name] = evaluation.predictions.tolist()
+                if (number, name) == (0, MAIN):
+                    save(model, folder / "model", overwrite=True)
+                    entry["scores"] = evaluation.scores.tolist()
+                release_free_memory()
+            logging.getLogger(__name__).info("Split %d of %d is done.", number + 1, len(splits))
+            return entry
+
+        def accuracy_from(few: Data) -> float:
+            fits = SplitFits(key, encoded(0), images.rows_of(few), rows[0][1])
+            return self._accuracy(fits.evaluate(methods[MAIN])[1])
+
+        pool = images.take(rows[0][0])
+        curve = journal.once(
+            "few labels", lambda: few_label_curve(accuracy_from, pool, self.few_labels, self.draws)
+        )
+        entries = [
+            journal.once(f"split {number}", partial(one_split, number)) for number in range(len(splits))
+        ]
+        encoded_for.cache_clear()
+        model = load(folder)
+        sweep = journal.once("sweep", lambda: self._sweep(key, pool, model.state["encoder"]))
+
+        one_hot = np.eye(len(images.classes), dtype=bool)
+        scored = {
+            name: [
+                Evaluation(images.classes, split.test.labels, one_hot[entry[name]])
+                for split, entry in zip(splits, entries, strict=True)
+            ]
+            for name in methods
+        }
+        first = replace(scored[MAIN][0], scores=np.array(entries[0]["scores"]))
+        results = self._results(scored, first) | {"few_labels": {MAIN: curve}, "sweep": sweep}
+        pictures = dictionary_pictures(model, pool)
+        page = partial(self.page("Sparse coding with topics", first, parts.test), dictionary=pictures)
+        return {"seconds": journal.seconds, **results}, page
+
+    def _accuracy(self, evaluation: Evaluation) -> float:
+        return evaluation.balanced_accuracy if self.by_class else evaluation.accuracy
+
+    def _results(self, scored: dict[str, list[Evaluation]], first: Evaluation) -> Results:
+        accuracies = {
+            name: [self._accuracy(each) for each in evaluations] for name, evaluations in scored.items()
+        }
+        count, rivals = len(scored[MAIN]), [name for name in ("without_topics", "scspm") if name in scored]
+        if count > 1:
+            methods = {name: mean_accuracy(values) for name, values in accuracies.items()}
+            gains = {name: mean_difference(accuracies[MAIN], accuracies[name]) for name in rivals}
+        else:
+            methods = {name: {"accuracy": values[0]} for name, values in accuracies.items()}
+            gains = {name: paired_difference(first, scored[name][0])._asdict() for name in rivals}
+        notes = [f"Accuracies are means of {count} splits. All else is from the first split."] * (count > 1)
+        notes += ["Each class counts alike in an accuracy."] * self.by_class
+        return {"test": first.to_json() | methods[MAIN], "methods": methods, "gains": gains, "notes": notes}
+
+    def _sweep(self, key: jax.Array, pool: Data, encoder_state: dict) -> list[Results]:
+        if not (self.sweep_topics and self.sweep_levels):
+            return []
+        pool, recipe = pool.sample(max(_MOST_SWEPT_IMAGES, 5 * len(pool.classes))), self.method
+        front = Chain(recipe.pipeline().with_settings({"pyramid.levels": max(self.sweep_levels)}).parts[:2])
+        deepest = front.transform({"encoder": encoder_state, "pyramid": {}}, pool).stored()
+        points = []
+        for levels in self.sweep_levels:
+            cells = replace(pool, inputs=deepest[:, : 4**levels // 3], files=None)
+            for count in self.sweep_topics:
+                topics = recipe.topic_features.with_settings({"plsa.count": count})
+                _, info = chain(concat(topics), head=replace(recipe.head, c=None)).fit(key, cells)
+                points.append(
+                    {"levels": levels, "topics": count, "accuracy": info["head"]["held_out_accuracy"]}
+                )
+        return points
