@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ml_collections import ConfigDict, config_dict
 
 from scenejax.errors import InputError
-from scenejax.studies.study import Study
+from scenejax.studies.experiment import Experiment
 
 Settings = TypeVar("Settings")
 
@@ -16,7 +16,7 @@ Settings = TypeVar("Settings")
 def to_config(settings: Any) -> ConfigDict:
     """Every field, nested. Each takes the type of its annotation, so flags can set those that are `None`."""
     config, hints = ConfigDict(), typing.get_type_hints(type(settings))
-    if isinstance(settings, Study):
+    if isinstance(settings, Experiment):
         config.study = type(settings).__name__
     for field in dataclasses.fields(settings):
         value, hint = getattr(settings, field.name), hints[field.name]
@@ -30,7 +30,7 @@ def to_config(settings: Any) -> ConfigDict:
     return config
 
 
-def to_study(config: ConfigDict, studies: Sequence[type[Study]]) -> Study:
+def to_study(config: ConfigDict, studies: Sequence[type[Experiment]]) -> Experiment:
     """Undoes `to_config`, for one of the studies that an experiment runs."""
     by_name = {study.__name__: study for study in studies}
     if (name := config.get("study")) not in by_name:

@@ -30,7 +30,8 @@ def parse_flags(arguments: list[str], usage: str) -> tuple[ConfigDict, Path]:
     own_source = config.data.source
     given = _override(config, overrides)
     if config.data.source != own_source:
-        config.data.update({key: value for key, value in _OTHER_SOURCE.items() if f"data.{key}" not in given})
+        unset = [key for key in _OTHER_SOURCE if key in config.data and f"data.{key}" not in given]
+        config.data.update({key: _OTHER_SOURCE[key] for key in unset})
     if known.show:
         print(*(f"--config.{path}={value!r}".replace(", ", ",") for path, value in _leaves(config)), sep="\n")
         parser.exit()

@@ -8,8 +8,14 @@ from .model.evaluation import evaluate as evaluate
 from .model.evaluation import paired_difference as paired_difference
 from .model.fitted import Model as Model
 from .model.fitted import fit as fit
+from .model.heat import heat_map as heat_map
+from .model.predictions import Predictions as Predictions
 from .model.storage import load as load
 from .model.storage import save as save
+from .model.timeline import timeline as timeline
+from .recipes.estimator import SceneClassifier as SceneClassifier
+from .recipes.methods import train as train
+from .recipes.quality import QualityGrid as QualityGrid
 from .recipes.restorers import SearchedSRCNN as SearchedSRCNN
 from .recipes.restorers import any_restorer as any_restorer
 from .recipes.restorers import restorer as restorer
@@ -43,6 +49,7 @@ from .stages.simple import Identity as Identity
 from .stages.simple import Shrink as Shrink
 from .stages.srcnn import SRCNN as SRCNN
 from .stages.svm import SVM as SVM
+from .studies.quality import compare_restorers as compare_restorers
 from .swarm.rules import MPSO as MPSO
 from .swarm.rules import PSO as PSO
 from .swarm.rules import RandomSearch as RandomSearch

@@ -80,6 +80,8 @@ def read_image(source: ImageLike, enough: int | None = None) -> Image.Image:
 def _opened(path: str | os.PathLike) -> Iterator[Image.Image]:
     """Every fault in the block becomes a message that names the file."""
     try:
+        if Path(path).is_dir():
+            raise ValueError("it is a folder with no images")
         if not Path(path).is_file() or not Path(path).stat().st_size:
             raise ValueError("the file is empty" if Path(path).exists() else "there is no such file")
         try:

@@ -11,7 +11,7 @@ _SAMPLED_BLOCKS = 300
 
 
 def to_8_bits(values: Shaped[np.ndarray, "h w *channels"]) -> UInt8[np.ndarray, "h w *channels"]:
-    """Ordinary pictures keep their tones. Those with a narrow range, such as thermal frames, are stretched."""
+    """Ordinary pictures keep their tones. Narrow ranges, as in thermal frames, are stretched."""
     if values.dtype == np.uint8:
         return values
     if values.ndim == 3 and values.shape[-1] in (2, 4):

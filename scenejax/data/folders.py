@@ -76,7 +76,7 @@ def list_classes(root: Path) -> list[Entry]:
         ]
     if not entries:
         raise InputError(f"{root} holds no class folders with images. The layout is FOLDER/CLASS/image.jpg.")
-    return _unify_spelling(entries)
+    return unify_spelling(entries)
 
 
 def _list_split(folder: Path, split: str | None, root: Path) -> list[Entry]:
@@ -96,7 +96,7 @@ def _list_split(folder: Path, split: str | None, root: Path) -> list[Entry]:
     return entries
 
 
-def _unify_spelling(entries: list[Entry]) -> list[Entry]:
+def unify_spelling(entries: list[Entry]) -> list[Entry]:
     """Makes `test/Forest` the class of `train/forest`, unless one split uses both spellings."""
     spellings: dict[str, list[tuple[str | None, str]]] = {}
     for split, label in dict.fromkeys((entry.split, entry.label) for entry in entries):

@@ -54,7 +54,9 @@ def pixel_digest(image: UInt8[np.ndarray, "h w c"]) -> str:
     return hashlib.sha256(image.tobytes()).hexdigest()[:24]
 
 
-def read_each(read: Callable[[int], Result], count: int) -> list[Result | InputError]:
+def read_each(
+    read: Callable[[int], Result], count: int, label: str = "Reading images"
+) -> list[Result | InputError]:
     """Calls `read` for each image's number, on all cores. An unreadable one gives its error."""
 
     def read_some(start: int) -> list[Result | InputError]:
@@ -68,7 +70,7 @@ def read_each(read: Callable[[int], Result], count: int) -> list[Result | InputE
         return results
 
     job = min(_FILES_PER_JOB, -(-count // 16)) or 1
-    with progress_bar("Reading images", count) as bar:
+    with progress_bar(label, count) as bar:
         return [result for part in in_parallel(read_some, range(0, count, job)) for result in part]
 
 

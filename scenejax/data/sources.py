@@ -10,6 +10,7 @@ import numpy as np
 
 from scenejax.data.dataset import Data
 from scenejax.data.decoding import ImageLike, Preparation
+from scenejax.data.folders import unify_spelling
 from scenejax.data.image_cache import choose_preparation, decode_files, pixel_digest, read_all, refuse_faults
 from scenejax.data.named import list_source
 from scenejax.data.rows import Rows, Selected
@@ -19,16 +20,27 @@ from scenejax.errors import InputError
 MOST_CLASSES = 5000
 
 
-def load(source: str | os.PathLike, size: int | None = None, *, skip_unreadable: bool = False) -> Data:
+def load(
+    source: str | os.PathLike,
+    size: int | None = None,
+    *,
+    test: str | os.PathLike | None = None,
+    skip_unreadable: bool = False,
+) -> Data:
     """Reads labelled images or videos.
 
     Args:
         source: A folder of class folders, with or without train, val and test above them; a CSV or TSV table
             of paths and labels; a named set such as "15scene" or "demo"; or "tfds:NAME".
         size: Every image is stretched to `size` × `size`. The default is the median longer side, up to 256.
+        test: Another source, which becomes the test split. All of `source` is then for training.
         skip_unreadable: Leave out such files, and list them in `skipped`, instead of refusing the data.
     """
     listed = list_source(source)
+    if test is not None:
+        listed = [entry._replace(split="val" if entry.split == "val" else "train") for entry in listed]
+        listed += [e._replace(split="test", name=f"{Path(test).name}: {e.name}") for e in list_source(test)]
+        listed = unify_spelling(listed)
     _require_few_enough({entry.label for entry in listed})
     entries, faults = with_keyframes(listed)
     decoded = decode_files([entry.file for entry in entries], size) if entries else None

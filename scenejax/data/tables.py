@@ -63,8 +63,8 @@ def read_table(table: Path) -> list[Entry]:
         for column in ("label", "split", "group"):
             if getattr(earlier, column) != getattr(entry, column):
                 raise InputError(
-                    f"{table}: {entry.name} has the {column} {getattr(earlier, column)!r} in row {earlier_line} "
-                    f"and {getattr(entry, column)!r} in row {line}. Keep one of them."
+                    f"{table}: {entry.name} has the {column} {getattr(earlier, column)!r} in row "
+                    f"{earlier_line} and {getattr(entry, column)!r} in row {line}. Keep one of them."
                 )
     return [found[file][1] for file in sorted(found)]
 
@@ -122,7 +122,7 @@ def _listing(folder: Path) -> dict[str, list[Path]]:
 
 
 def _as_spelled_on_disk(file: Path, listing: Callable[[Path], dict[str, list[Path]]]) -> Path:
-    """Windows and macOS ignore letter case and how accents are stored, so their tables may differ in those."""
+    """Windows and macOS ignore letter case and how accents are stored, so a table may differ in those."""
     if file.exists() or file.parent == file:
         return file
     matches = listing(_as_spelled_on_disk(file.parent, listing)).get(_folded(file.name), [])

@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from tabulate import tabulate
 
 from scenejax.data.dataset import Data
-from scenejax.errors import InputError
+from scenejax.errors import InputError, printable
 from scenejax.model.fitted import Model
 
 if TYPE_CHECKING:
@@ -116,12 +116,9 @@ class Evaluation:
         return f"{self._headline()}\n\n{self._table('simple')}"
 
     def _repr_html_(self) -> str:
-        return f"<p>{self._headline()}</p>{self._table('html')}"
+        from scenejax.report.notebook import figure_html
 
-
-def printable(text: str) -> str:
-    """Spells out control characters, which a terminal would obey."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+        return f"<p>{self._headline()}</p>{self._table('html')}{figure_html(self.plot())}"
 
 
 def evaluate(model: Model, data: Data) -> Evaluation:
@@ -129,6 +126,12 @@ def evaluate(model: Model, data: Data) -> Evaluation:
     if not isinstance(data, Data) or not len(data):
         raise InputError(f"Expected labelled images from sj.data.load or sj.data.split, but got {data!r}.")
     return Evaluation(model.classes, data.relabelled(model.classes).labels, model.scores(data))
+
+
+def calibration_error(confidence: Float[np.ndarray, " n"], correct: Bool[np.ndarray, " n"]) -> float:
+    """The expected calibration error: how far confidence is from accuracy, over 15 equal bins."""
+    bins = np.minimum(confidence * 15, 14).astype(int)
+    return float(np.abs(np.bincount(bins, confidence - correct)).sum() / len(bins))
 
 
 class Difference(NamedTuple):

@@ -1,5 +1,6 @@
 """A model on disk: `model.json`, and arrays in an Orbax checkpoint. Nothing is pickled."""
 
+import hashlib
 import json
 import os
 from dataclasses import asdict
@@ -37,12 +38,13 @@ def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) ->
         "info": jax.tree.map(lambda value: value.tolist() if hasattr(value, "tolist") else value, model.info),
     }
     with replacing_folder(folder) as draft:
-        description["state"] = write_arrays(draft / "arrays", model.state)
+        description["arrays"] = write_arrays(
+            draft / "arrays", {"state": model.state, "familiarity": model.familiarity}
+        )
         write_json(draft / _DESCRIPTION, description)
 
 
-def load(folder: str | os.PathLike) -> Model:
-    """Reads a model folder, or the model of a run folder."""
+def _model_folder(folder: str | os.PathLike) -> Path:
     folder = Path(folder).expanduser().resolve()
     for place in (folder, folder / "model"):
         recover_folder(place)
@@ -50,6 +52,17 @@ def load(folder: str | os.PathLike) -> Model:
         folder /= "model"
     if not (folder / _DESCRIPTION).is_file():
         raise InputError(f"{folder} holds no model: it has no {_DESCRIPTION}.")
+    return folder
+
+
+def model_digest(folder: str | os.PathLike) -> str:
+    """Changes when the model does: its description holds each array's checksum."""
+    return hashlib.sha256((_model_folder(folder) / _DESCRIPTION).read_bytes()).hexdigest()[:24]
+
+
+def load(folder: str | os.PathLike) -> Model:
+    """Reads a model folder, or the model of a run folder."""
+    folder = _model_folder(folder)
     try:
         description = json.loads((folder / _DESCRIPTION).read_bytes())
         if description["format"] > FORMAT_VERSION:
@@ -58,8 +71,10 @@ def load(folder: str | os.PathLike) -> Model:
                 f"{FORMAT_VERSION}. Upgrade scenejax."
             )
         pipeline, preparation = from_json(description["pipeline"]), Preparation(**description["preparation"])
-        state = read_arrays(folder / "arrays", description["state"])
-        return Model(pipeline, state, tuple(description["classes"]), preparation, description["info"])
+        arrays, classes = read_arrays(folder / "arrays", description["arrays"]), tuple(description["classes"])
+        return Model(
+            pipeline, arrays["state"], classes, preparation, description["info"], arrays["familiarity"]
+        )
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -44,7 +44,7 @@ def _jpeg_tables(quality: int) -> Float[np.ndarray, "3 8 8"]:
 
 
 def jpeg(key: PRNGKeyArray, image: Picture, strength: float) -> Picture:
-    """JPEG's rounding of 8 × 8 cosine coefficients, at quality 100 × 0.05^strength, with chroma kept whole."""
+    """JPEG's rounding of 8 × 8 cosine coefficients, at quality 100 × 0.05^strength, and full chroma."""
     (height, width, channels), at = image.shape, np.arange(8)
     cosines = np.cos(np.pi * at[:, None] * (at[None] + 0.5) / 8) / np.where(at, 2, np.sqrt(8))[:, None]
     mixing = _TO_YCBCR if channels == 3 else np.ones((1, 1), np.float32)
@@ -61,7 +61,7 @@ def _smooth_field(key: PRNGKeyArray, image: Picture) -> Float[Array, "h w 1"]:
 
 
 def haze(key: PRNGKeyArray, image: Picture, strength: float) -> Picture:
-    """Scattering, I = J·t + A·(1 − t) with t = exp(−2.5 × strength × depth). Depth is uneven, and grows upward."""
+    """Scattering, I = J·t + A·(1 − t) with t = exp(−2.5 × strength × depth). Depth grows upward."""
     depth_key, air_key = jax.random.split(key)
     depth = jnp.linspace(0.8, 0.3, len(image))[:, None, None] + 0.4 * _smooth_field(depth_key, image)
     transmission = jnp.exp(-2.5 * strength * depth)

@@ -40,6 +40,13 @@ def standardize(images: Float[Array, "n h w c"]) -> Float[Array, "n h w c"]:
     return centred / jnp.sqrt((centred**2).mean((1, 2, 3), keepdims=True) + 1e-5)
 
 
+def sharpness(images: Float[Array, "n h w c"]) -> Float[Array, " n"]:
+    """The spread of the luminance's Laplacian over the spread of the luminance."""
+    y = luminance(images)[..., 0]
+    laplacian = 4 * y[:, 1:-1, 1:-1] - y[:, 2:, 1:-1] - y[:, :-2, 1:-1] - y[:, 1:-1, 2:] - y[:, 1:-1, :-2]
+    return laplacian.std((1, 2)) / (y.std((1, 2)) + 1e-6)
+
+
 def psnr(images: Float[Array, "n h w c"], references: Float[Array, "n h w c"]) -> Float[Array, " n"]:
     """Each image's peak signal-to-noise ratio, −10 log₁₀(mean squared error), at most 80 dB.
 

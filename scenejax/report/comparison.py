@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tabulate import tabulate
 
 from scenejax.report.dictionary import DictionaryPictures
-from scenejax.report.page import Example, render
+from scenejax.report.page import Example, Table, render, terminal_text
 from scenejax.report.plots import (
     confusion_figure,
     convergence_figure,
@@ -29,8 +28,6 @@ _COLUMNS = {
     "ms_per_image": ("ms an image", "{:.0f}"),
 }
 
-Table = tuple[list[str], list[list[str]]]
-
 
 def _methods_table(results: dict[str, Any]) -> Table:
     methods = results["methods"]
@@ -38,7 +35,7 @@ def _methods_table(results: dict[str, Any]) -> Table:
     rows = [
         [name, *(_COLUMNS[key][1].format(method[key]) for key in keys)] for name, method in methods.items()
     ]
-    return ["Method", *(_COLUMNS[key][0] for key in keys)], rows
+    return Table(["Method", *(_COLUMNS[key][0] for key in keys)], rows)
 
 
 def _few_labels_table(results: dict[str, Any]) -> Table | None:
@@ -54,7 +51,7 @@ def _few_labels_table(results: dict[str, Any]) -> Table | None:
         ]
         for name, points in curves.items()
     ]
-    return ["Labels a class", *(str(point["labels"]) for point in next(iter(curves.values())))], rows
+    return Table(["Labels a class", *(str(point["labels"]) for point in next(iter(curves.values())))], rows)
 
 
 def _findings(results: dict[str, Any]) -> list[str]:
@@ -68,8 +65,7 @@ def _findings(results: dict[str, Any]) -> list[str]:
 def comparison_table(results: dict[str, Any]) -> str:
     """What the terminal shows at the end."""
     tables = filter(None, (_methods_table(results), _few_labels_table(results)))
-    texts = [tabulate(rows, headers, disable_numparse=True) for headers, rows in tables]
-    return "\n\n".join([*texts, "\n".join(_findings(results))])
+    return terminal_text(tables, _findings(results))
 
 
 def comparison_page(
@@ -90,7 +86,7 @@ def comparison_page(
         few_labels=few_labels,
         few_labels_curves=few_labels and few_labels_figure(results["few_labels"]),
         training="epochs" in results and training_figure(results["epochs"]),
-        convergence="search" in results and convergence_figure({"search": results["search"]["trials"]}, []),
+        convergence="search" in results and convergence_figure(results["search"]["trials"]),
         confusion=confusion_figure(np.array(results["test"]["confusion"]), results["data"]["classes"]),
         sweep=results.get("sweep") and sweep_figure(results["sweep"]),
         dictionary=dictionary,

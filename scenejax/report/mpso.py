@@ -26,18 +26,12 @@ class Crops(NamedTuple):
 
 def mpso_page(results: dict[str, Any], crops: Sequence[Crops], mistakes: Sequence[Example]) -> str:
     """The content of `report.html`."""
-    levels: dict[str, list] = {}
-    for trial in results["search"]["trials"]:
-        levels.setdefault(trial["level"], []).append(trial)
-    # A nested search has a classification swarm for each restorer; its outer swarm sums them up.
-    nested = "classification" not in levels
-    shown = {"restoration": levels["restoration"]} if nested else levels
     return render(
         "mpso.html",
         results=results,
         methods=_method_rows(results),
         findings=findings(results),
-        convergence=convergence_figure(shown, in_decibels=[] if nested else ["restoration"]),
+        convergence=convergence_figure(results["search"]["trials"]),
         confusion=confusion_figure(np.array(results["test"]["confusion"]), results["data"]["classes"]),
         crops=[Crops(_centre(a), _centre(b), _centre(c), *psnr) for a, b, c, *psnr in crops],
         mistakes=mistakes,

@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import jinja2
@@ -11,6 +12,9 @@ import numpy as np
 from jaxtyping import UInt8
 from matplotlib.figure import Figure
 from PIL import Image
+from tabulate import tabulate
+
+from scenejax.errors import printable
 
 Picture = UInt8[np.ndarray, "h w c"]
 
@@ -22,6 +26,21 @@ class Example(NamedTuple):
     name: str
     truth: str
     prediction: str
+
+
+class Table(NamedTuple):
+    """Text for a page or a terminal. Each row begins with its name."""
+
+    headers: list[str]
+    rows: list[list[str]]
+
+
+def terminal_text(tables: Iterable[Table], sentences: Iterable[str]) -> str:
+    texts = [
+        tabulate([map(printable, row) for row in table.rows], table.headers, disable_numparse=True)
+        for table in tables
+    ]
+    return "\n\n".join([*texts, "\n".join(map(printable, sentences))])
 
 
 def _address(kind: str, content: io.BytesIO) -> str:

@@ -39,10 +39,13 @@ def confusion_figure(confusion: Int[np.ndarray, "classes classes"], classes: Seq
     return figure
 
 
-def convergence_figure(
-    levels: Mapping[str, Sequence[Mapping[str, Any]]], in_decibels: Sequence[str]
-) -> Figure:
+def convergence_figure(every_trial: Sequence[Mapping[str, Any]]) -> Figure:
     """For each level, its trials by generation, and the best complete one so far."""
+    levels: dict[str, list] = {}
+    for trial in every_trial:
+        # A nested search numbers a swarm for each restorer; its outer swarm sums them up.
+        if not trial["level"][-1].isdigit():
+            levels.setdefault(trial["level"], []).append(trial)
     figure = Figure(figsize=(4.6 * len(levels), 3.6), layout="constrained")
     for axes, (name, trials) in zip(
         figure.subplots(1, len(levels), squeeze=False)[0], levels.items(), strict=True
@@ -57,7 +60,7 @@ def convergence_figure(
             trial["generation"]: trial["best_so_far"] for trial in trials if trial["best_so_far"] is not None
         }
         axes.plot(list(best), list(best.values()), color=_BLUE, label="best so far")
-        is_psnr = name in in_decibels
+        is_psnr = any(trial["score"] > 1 for trial in scored)
         axes.set_title(name.capitalize())
         _style(axes, "Generation", "Validation PSNR, dB" if is_psnr else "Validation accuracy")
         if not is_psnr:
@@ -113,6 +116,18 @@ def sweep_figure(points: Sequence[Mapping[str, Any]]) -> Figure:
     _style(axes, "Topics", "Cross-validated accuracy")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside right upper", frameon=False)
+    return figure
+
+
+def heat_figure(image: np.ndarray, values: np.ndarray, label: str) -> Figure:
+    """The image, and beside it the regions that speak for the label in red, and against it in blue."""
+    figure = Figure(figsize=(6.4, 3.5), layout="constrained")
+    for axes in (pair := figure.subplots(1, 2)):
+        axes.imshow(image.squeeze(), cmap="gray", vmin=0, vmax=255)
+        axes.set_axis_off()
+    most = np.abs(values).max() or 1
+    pair[1].imshow(values, cmap="RdBu_r", vmin=-most, vmax=most, alpha=0.55)
+    figure.suptitle("".join(filter(str.isprintable, label)), parse_math=False)
     return figure
 
 

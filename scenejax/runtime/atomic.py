@@ -8,24 +8,35 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 
 def _sibling(path: Path, role: str) -> Path:
     return path.with_name(f".{path.name}.{role}-{uuid.uuid4().hex[:8]}")
 
 
-def write_text(path: Path, text: str) -> None:
-    """Replaces a file in one step."""
+@contextmanager
+def replacing_file(path: Path, binary: bool = False) -> Iterator[IO[Any]]:
+    """Yields an open file that takes the place of `path` if the block succeeds."""
     draft = _sibling(path, "draft")
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-            file.write(text)
+        with (
+            draft.open("wb")
+            if binary
+            else draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file
+        ):
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing_file(path) as file:
+        file.write(text)
 
 
 def write_json(path: Path, value: Any) -> None:

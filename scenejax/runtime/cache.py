@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from scenejax.runtime.atomic import remove_drafts, replacing_folder
 
-_KINDS = ("images", "features", "keyframes", "sets", "compiled")
+_KINDS = ("images", "features", "keyframes", "sets", "restorers", "compiled")
 
 
 def cache_folder(*parts: str) -> Path:

@@ -24,6 +24,8 @@ _WRITTEN = (
     "model",
     "baseline",
     "checkpoints",
+    "restorers",
+    "search",
 )
 
 
@@ -45,7 +47,10 @@ def claim(folder: str | os.PathLike, record: str, settings: dict[str, Any]) -> I
         raise InputError(f"Another run is using {path}. Wait for it, or choose another folder.") from None
     try:
         settings = json.loads(json.dumps(settings))
-        begun = (path / JOURNAL).exists() and (path / record).exists()
+        begun = (
+            any((path / name).exists() for name in (JOURNAL, "results.json", "search"))
+            and (path / record).exists()
+        )
         if begun and (changes := list(_changes(read_json(path / record), settings))):
             raise InputError(
                 f"{path} holds a run with other settings or data ({'; '.join(changes[:5])}). "

@@ -73,6 +73,10 @@ class Stage:
         """This stage with the choices that a fit made fixed, for training again on all the data."""
         return self
 
+    def split_head(self) -> "tuple[Stage | None, Stage]":
+        """A last stage that is features and head in one gives the two. Both take its whole state."""
+        return None, self
+
     def suited_to(self, shape: Shape) -> Self:
         """The nearest settings that work on inputs of this shape."""
         return self
@@ -80,6 +84,17 @@ class Stage:
     def cost(self, shape: Shape, count: int) -> Cost:
         """The arithmetic for `count` images of this shape. The default is that it costs little."""
         return Cost()
+
+    @property
+    def brief(self) -> str:
+        """As `repr`, less the settings that have their defaults."""
+        values = {
+            f.name: getattr(self, f.name)
+            for f in dataclasses.fields(self)
+            if f.repr and getattr(self, f.name) != f.default
+        }
+        shown = (f"{name}={v.brief if isinstance(v, Stage) else repr(v)}" for name, v in values.items())
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def setting(self, path: str) -> Any:
         """The value of a setting."""

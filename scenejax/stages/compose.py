@@ -52,6 +52,10 @@ class Composite(Stage):
     def chooses(self) -> bool:
         return any(stage.chooses for _, stage in self.parts)
 
+    @property
+    def brief(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={stage.brief}' for name, stage in self.parts)})"
+
     def settled(self, info: Info) -> Self:
         parts = tuple(
             (name, stage.settled(info[name]) if name in info else stage) for name, stage in self.parts
@@ -103,6 +107,15 @@ class Chain(Composite):
         return all(stage.makes_images for _, stage in self.parts)
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+        return self._fit(key, data)[:2]
+
+    def fit_and_pass(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info, Data]:
+        """Also gives the data after the last stage, without passing it through the others again."""
+        states, infos, data = self._fit(key, data)
+        name, last = self.parts[-1]
+        return states, infos, last.transform(states[name], data)
+
+    def _fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info, Data]:
         states, infos, borrowed = {}, {}, False
         for position, (name, stage) in enumerate(self.parts):
             rest = Chain(self.parts[position + 1 :])
@@ -115,7 +128,7 @@ class Chain(Composite):
                 states[name], _ = stage.settled(infos[name]).fit(stage_key(key, name), data)
             if rest.parts:
                 data = pass_through(stage, states[name], data)
-        return states, infos
+        return states, infos, data
 
     def apply(self, state: PyTree, x: Array) -> Array:
         for name, stage in self.parts:

@@ -16,7 +16,7 @@ from scenejax.data.splits import hold_out
 from scenejax.ops import ridge as solver
 from scenejax.ops.kernels import kernel_between, kernel_root
 from scenejax.stages.base import Cost, Info, Shape
-from scenejax.stages.checks import require_one_of, require_positive, require_whole
+from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
 from scenejax.stages.head_inputs import (
     MOST_EXACT_ROWS,
     flat_rows,
@@ -25,6 +25,7 @@ from scenejax.stages.head_inputs import (
     standardized,
     support_rows,
 )
+from scenejax.stages.held_out import judge
 from scenejax.stages.registry import register
 from scenejax.stages.solved import Problem, Solved
 
@@ -47,6 +48,8 @@ class ELM(Solved):
         ridge: The penalty, relative to the mean squared length of the hidden rows. `None` chooses it by
             squared error: on the validation view if there is one, else by leaving one out.
         standardize: Give each feature the same spread. Turn it off to keep the `weight` of each `Backbone`.
+        balance: Raises rare classes: each class's score is multiplied by its rarity to this power, up to 1.
+        sharpness: Probabilities are softmax(sharpness × scores). A fit that chooses the ridge finds this too.
     """
 
     hidden: int = 4096
@@ -54,10 +57,13 @@ class ELM(Solved):
     gamma: float = 0.5
     ridge: float | None = None
     standardize: bool = True
+    balance: float = 0
+    sharpness: float | None = None
 
     def __post_init__(self) -> None:
         require_whole(self, "hidden", most=_MOST_HIDDEN)
         require_one_of(self, "kernel", None, "rbf", "linear")
+        require(self, "balance", 0 <= self.balance <= 1, "from 0 to 1")
         require_positive(self, "gamma", *(() if self.ridge is None else ("ridge",)))
 
     @property
@@ -65,7 +71,7 @@ class ELM(Solved):
         return self.ridge is None
 
     def settled(self, info: Info) -> Self:
-        return dataclasses.replace(self, ridge=info["ridge"])
+        return dataclasses.replace(self, ridge=info["ridge"], sharpness=info.get("sharpness", self.sharpness))
 
     @property
     def _ridges(self) -> np.ndarray:
@@ -95,26 +101,30 @@ class ELM(Solved):
             return self.settled(info).fit(key, data)[0], info
 
         state = self._layer(key, data) if solved is None else solved.kept
-        path, guesses = self._solve_primal(state, data) if solved is None else solved.arrays
-        if solved and self.kernel != "rbf":
-            path = _from_dual(self.kernel, state, flat_rows(data), path)
-        best, info = 0, {}
+        judged = _judged(data) if self.chooses and data.validation is None else np.arange(0)
+        if solved is None:
+            path, guesses = self._solve_primal(state, data, judged)
+        else:
+            path, guesses = solved.arrays[0], np.asarray(solved.arrays[1])[:, judged]
+            path = path if self.kernel == "rbf" else _from_dual(self.kernel, state, flat_rows(data), path)
+        counts = np.maximum(np.bincount(data.labels, minlength=len(data.classes)), 1)
+        best, info, rarity = 0, {}, ((counts.mean() / counts) ** self.balance).astype(np.float32)
         if self.chooses:
-            if data.validation is None:
-                judged = _judged(data)
-                guesses = np.asarray(guesses)[:, judged] if solved else guesses
-                truth = _targets(data.take(judged))
-            else:
-                validation = data.validation.sample(_MOST_JUDGED_ROWS)
-                batches = self._hidden(state, validation)
-                guesses = np.concatenate([path.predict(hidden) for hidden, _ in batches], 1)
-                truth = _targets(validation)
-            best = int(np.argmin([((each - truth) ** 2).mean() for each in guesses]))
-            info = {"held_out_score": smoothed_accuracy(guesses[best], truth)}
+            held = data.take(judged) if data.validation is None else data.validation.sample(_MOST_JUDGED_ROWS)
+            if data.validation is not None:
+                guesses = np.concatenate([path.predict(hidden) for hidden, _ in self._hidden(state, held)], 1)
+            best = int(np.argmin([((each - _targets(held)) ** 2).mean() for each in guesses]))
+            info = judge(guesses[best] * rarity, held.labels)
         weights, centre, intercept = jax.device_get(path)
         beta = weights[best] if "root" not in state else state.pop("root") @ weights[best]
-        state |= {"beta": beta, "bias": intercept - centre @ weights[best]}
+        state |= {"beta": beta * rarity, "bias": (intercept - centre @ weights[best]) * rarity}
         return state, {"ridge": float(f"{self._ridges[best]:.3g}"), **info}
+
+    def leave_one_out(self, key: PRNGKeyArray, data: Data) -> Float[np.ndarray, "n classes"]:
+        """Each row's scores from a fit that left it out. `ridge` must be set."""
+        if (problem := self.pose(key, data)) is not None:
+            return np.asarray(self.solve(problem.arrays, None)[1][0])
+        return self._solve_primal(self._layer(key, data), data, np.arange(len(data)))[1][0]
 
     def _layer(self, key: PRNGKeyArray, data: Data) -> dict[str, np.ndarray]:
         """The standardisation, and the random weights or the kernel's support rows."""
@@ -138,15 +148,17 @@ class ELM(Solved):
         for part in in_parts(data):
             yield _hidden_layer(self.kernel, state, flat_rows(part), self.gamma), _targets(part)
 
-    def _solve_primal(self, state: PyTree, data: Data) -> tuple[solver.RidgePath, np.ndarray | None]:
-        """Sums over batches, so memory does not grow with the number of rows."""
+    def _solve_primal(
+        self, state: PyTree, data: Data, judged: np.ndarray
+    ) -> tuple[solver.RidgePath, np.ndarray]:
+        """Sums over batches, so memory does not grow with the rows. The `judged` ones are also left out."""
         shift = next(self._hidden(state, data.sample(256)))[0].mean(0)
         each = (solver.moments(hidden - shift[None], truth) for hidden, truth in self._hidden(state, data))
         path, whitening = solver.primal_ridge(reduce(partial(jax.tree.map, jnp.add), each), self._ridges)
         path = path._replace(centre=path.centre + shift)
-        if not self.chooses or data.validation is not None:
-            return path, None
-        batches = self._hidden(state, data.take(_judged(data)))
+        if not len(judged):
+            return path, np.zeros(0)
+        batches = self._hidden(state, data.take(judged))
         return path, np.concatenate([solver.primal_leave_one_out(path, whitening, *b) for b in batches], 1)
 
     def apply(self, state: PyTree, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
@@ -157,14 +169,6 @@ class ELM(Solved):
         width = count if self.kernel and count <= MOST_EXACT_ROWS else self.hidden
         order = min(count, width)
         return Cost(_EIGH_COST * order**3 + 2 * count * width * order, 2000 * width)
-
-
-def smoothed_accuracy(
-    scores: Float[np.ndarray, "n classes"], targets: Float[np.ndarray, "n classes"]
-) -> float:
-    """Accuracy in which a near miss and a near hit each count about half, so it ranks well on few images."""
-    margins = (scores * targets).sum(1) - np.where(targets > 0, -np.inf, scores).max(1)
-    return float(np.mean(1 + np.tanh(4 * margins / (np.abs(margins).mean() + 1e-12))) / 2)
 
 
 def _alone(data: Data) -> np.ndarray:

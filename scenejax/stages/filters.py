@@ -31,7 +31,7 @@ class Restorer(Stage):
 
 @register("bicubic")
 class Bicubic(Restorer):
-    """Enlarges by `scale`. Data sets come already enlarged to one size, so in a pipeline 1 is the baseline."""
+    """Enlarges by `scale`. Data sets come already enlarged, so in a pipeline 1 is the baseline."""
 
     scale: int = 1
 

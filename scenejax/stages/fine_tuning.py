@@ -22,6 +22,7 @@ from scenejax.runtime.threads import stop_if_abandoned
 from scenejax.stages.base import Info
 from scenejax.stages.fusion_inputs import Activations, Augmentation
 from scenejax.stages.fusion_steps import Batch, optimizer_of, train_step, validation_step
+from scenejax.stages.held_out import sharpness
 from scenejax.stages.pretrained import load_weights
 from scenejax.stages.trained import Diverged
 from scenejax.training import loop
@@ -108,6 +109,7 @@ class FineTuning:
         info = {
             "epochs": [epoch._asdict() for epoch in history],
             "best_epoch": len(history) - epochs_since_best(history),
+            "sharpness": history[-1 - epochs_since_best(history)].sharpness,
         }
         return {"trunks": trunks, "head": best["head"], "standard": saved["standard"]}, info
 
@@ -213,10 +215,13 @@ class FineTuning:
                 bar.update()
         params, everything = state.variables["params"], np.arange(len(validation))
         batches = self._batches(validation, check, everything, np.zeros_like(everything))
-        loss, hits = np.sum([validation_step(stage, params, frozen, batch) for batch in batches], 0).tolist()
+        sums, logits = zip(*(validation_step(stage, params, frozen, batch) for batch in batches), strict=True)
+        loss, hits = np.sum(sums, 0).tolist()
         if not math.isfinite(loss):
             raise Diverged(
                 f"Fine-tuning diverged in epoch {number + 1}. Lower learning_rate or thawed_share."
             )
         saved = {**saved, **jax.device_get({"params": params, "moments": jax.tree.leaves(state.moments)})}
-        return saved, Epoch(float(state.score), hits / len(validation), loss / len(validation), rate, thawed)
+        scores = np.concatenate([each[: stage.batch_size] for each in logits])[: len(validation)]
+        results = float(state.score), hits / len(validation), loss / len(validation)
+        return saved, Epoch(*results, rate, thawed, sharpness(scores, validation.labels))

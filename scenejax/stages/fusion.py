@@ -1,7 +1,7 @@
 """The fusion paper's model as a stage: its settings, and how it labels images."""
 
 import os
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import jax
@@ -47,6 +47,7 @@ class Fusion(Stage):
         upside_down: Flip vertically too, as suits aerial images.
         batch_size: Images in a step, over all devices.
         size, precision, weights: As for `Backbone`. Thawed blocks are always float32.
+        sharpness: As for `ELM`. A fit finds it on the validation images, at the best epoch.
         checkpoints: A folder for the last finished epoch, from which the same fit goes on.
     """
 
@@ -72,6 +73,7 @@ class Fusion(Stage):
     size: int = 224
     precision: str = "bfloat16"
     weights: str | os.PathLike | None = None
+    sharpness: float | None = None
     checkpoints: str | os.PathLike | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -100,6 +102,9 @@ class Fusion(Stage):
         require_images(self, shape)
         return self
 
+    def settled(self, info: Info) -> Self:
+        return replace(self, sharpness=info["sharpness"])
+
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
         return FineTuning(self, key, data).run()
 
@@ -126,6 +131,28 @@ class Fusion(Stage):
     def after_features(self, state: PyTree, features: Array, key: PRNGKeyArray | None = None) -> Array:
         classes = len(state["head"]["output"]["bias"])
         return self.head(classes).apply({"params": state["head"]}, features, key)
+
+    def split_head(self) -> tuple[Stage, Stage]:
+        return _Trunks(self), _Head(self)
+
+    def transform(self, state: PyTree, data: Data) -> Data:
+        return _Head(self).transform(state, _Trunks(self).transform(state, data))
+
+
+@dataclass(frozen=True)
+class _Head(Stage):
+    whole: Fusion
+
+    def apply(self, state: PyTree, x: Float[Array, "n features"]) -> Float[Array, "n classes"]:
+        return self.whole.after_features(state, x)
+
+
+@dataclass(frozen=True)
+class _Trunks(Stage):
+    whole: Fusion
+
+    def apply(self, state: PyTree, x: Float[Array, "n h w c"]) -> Float[Array, "n features"]:
+        return self.whole.features(state, x)
 
     def transform(self, state: PyTree, data: Data) -> Data:
         inputs = Mapped(data.inputs, self, (state,), batch_size=min(trunk_batch_size(), len(data)))

@@ -65,5 +65,6 @@ def train_step(stage: "Fusion", state: loop.TrainState, frozen: PyTree, batch: B
 
 
 @partial(jax.jit, static_argnums=0)
-def validation_step(stage: "Fusion", params: PyTree, frozen: PyTree, batch: Batch) -> Array:
-    return _sums(_logits(stage, params, frozen, batch.inputs, None), batch)
+def validation_step(stage: "Fusion", params: PyTree, frozen: PyTree, batch: Batch) -> tuple[Array, Array]:
+    logits = _logits(stage, params, frozen, batch.inputs, None)
+    return _sums(logits, batch), logits

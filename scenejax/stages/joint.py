@@ -61,8 +61,9 @@ class JointSRCNN(Restorer):
         require(self, "imitation", self.imitation >= 0, "at least 0")
         require(self, "features", not self.features.on_host, "a stage that can be differentiated")
 
-    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-        first, data = self.restore.fit(key, data)[0], replace(data, validation=None)
+    def fit(self, key: PRNGKeyArray, data: Data, start: PyTree = None) -> tuple[PyTree, Info]:
+        """`start` is the state of `restore`, if that has been fitted already."""
+        first, data = start or self.restore.fit(key, data)[0], replace(data, validation=None)
         taught = self.restore.transform(first, data).cached() if data.sharp is None else data.originals()
         features = chain(self.features).suited_to(data.shape).fit(key, taught)[0]["0"]
         wanted = self.features.transform(features, taught).cached()

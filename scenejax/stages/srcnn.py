@@ -28,7 +28,7 @@ _ACTIVATION_COST = 60
 
 @register("srcnn")
 class SRCNN(SuperResolver, Trained):
-    """Three convolutions (Dong et al. 2014). See `SuperResolver` for `scale`, `photos` and what it learns from.
+    """Three convolutions (Dong et al. 2014). `SuperResolver` tells of `scale`, `photos` and its training.
 
     Attributes:
         steps: Training steps.

@@ -15,7 +15,6 @@ from scenejax.ops.ridge import exact_matmul
 from scenejax.ops.svm import decorrelate, squared_hinge
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.checks import require_one_of, require_positive, require_whole
-from scenejax.stages.elm import smoothed_accuracy
 from scenejax.stages.head_inputs import (
     MOST_EXACT_ROWS,
     flat_rows,
@@ -24,6 +23,7 @@ from scenejax.stages.head_inputs import (
     standardized,
     support_rows,
 )
+from scenejax.stages.held_out import judge, smoothed_accuracy
 from scenejax.stages.registry import register
 
 COSTS = np.array([0.1, 1, 10, 100], np.float32)
@@ -41,6 +41,7 @@ class SVM(Stage):
         gamma: The RBF kernel is exp(−γ‖a − b‖²), on the same scale.
         folds: The folds of the cross-validation. A group of images stays in one fold.
         support: Past 6,000 images, the kernel is approximated on this many of them (Nyström).
+        sharpness: As for `ELM`.
     """
 
     kernel: str = "linear"
@@ -48,6 +49,7 @@ class SVM(Stage):
     gamma: float = 0.5
     folds: int = 5
     support: int = 2048
+    sharpness: float | None = None
 
     def __post_init__(self) -> None:
         require_one_of(self, "kernel", "linear", "rbf", "intersection")
@@ -60,7 +62,7 @@ class SVM(Stage):
         return self.c is None
 
     def settled(self, info: Info) -> Self:
-        return dataclasses.replace(self, c=info["c"])
+        return dataclasses.replace(self, c=info["c"], sharpness=info.get("sharpness", self.sharpness))
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
         data, is_exact = data.cached(), len(data) <= MOST_EXACT_ROWS
@@ -142,8 +144,5 @@ def _solve(features: np.ndarray, problems: list[tuple[np.ndarray, float]]) -> li
 
 
 def _best(guesses: list[np.ndarray], held_out: Data) -> Info:
-    truth = np.eye(len(held_out.classes))[held_out.labels]
-    scores = [smoothed_accuracy(each, truth) for each in guesses]
-    best = int(np.argmax(scores))
-    accuracy = float(np.mean(guesses[best].argmax(1) == held_out.labels))
-    return {"c": float(f"{COSTS[best]:g}"), "held_out_score": scores[best], "held_out_accuracy": accuracy}
+    best = int(np.argmax([smoothed_accuracy(each, held_out.labels) for each in guesses]))
+    return {"c": float(f"{COSTS[best]:g}"), **judge(guesses[best], held_out.labels)}

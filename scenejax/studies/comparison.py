@@ -10,7 +10,8 @@ from scenejax.data.dataset import Data
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.comparison import comparison_page, comparison_table
 from scenejax.stages.checks import require, require_whole
-from scenejax.studies.study import Parts, Results, Study, examples
+from scenejax.studies.experiment import Results
+from scenejax.studies.study import Parts, Study, examples
 
 _SHOWN = 12
 

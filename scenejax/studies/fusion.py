@@ -3,7 +3,6 @@
 import logging
 import shutil
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -19,8 +18,9 @@ from scenejax.nets.backbones.conversion import count_parameters
 from scenejax.recipes.fusion import FusionRecipe
 from scenejax.stages.compose import Chain
 from scenejax.studies.comparison import Comparison
+from scenejax.studies.experiment import Outcome, Results
 from scenejax.studies.repeats import few_label_curve
-from scenejax.studies.study import Parts, Results
+from scenejax.studies.study import Parts
 from scenejax.tuning.journal import Journal
 
 _TIMED_IMAGES = 16
@@ -35,7 +35,7 @@ class FusionStudy(Comparison):
     def check(self) -> None:
         self.method.require_weights()
 
-    def perform(self, parts: Parts, folder: Path) -> tuple[Results, Callable[[Results], str]]:
+    def perform(self, parts: Parts, folder: Path) -> Outcome:
         journal = Journal(folder)
         journal.once("begun", lambda: True)
         rows = {

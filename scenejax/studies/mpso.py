@@ -1,7 +1,6 @@
 """The MPSO paper's experiment: search, train the winner, and score it once."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,8 @@ from scenejax.report.page import Example
 from scenejax.stages.fidelity import luma_psnr
 from scenejax.stages.registry import to_json
 from scenejax.stages.srcnn import SRCNN
-from scenejax.studies.study import Parts, Results, Study, examples
+from scenejax.studies.experiment import Outcome, Results
+from scenejax.studies.study import Parts, Study, examples
 from scenejax.tuning.found import Found
 
 _CROPS = 4
@@ -35,7 +35,7 @@ class MPSOStudy(Study):
         if self.method.restore.photos:
             locate(self.method.restore.photos)
 
-    def perform(self, parts: Parts, folder: Path) -> tuple[Results, Callable[[Results], str]]:
+    def perform(self, parts: Parts, folder: Path) -> Outcome:
         key = jax.random.key(self.seed)
         found = self.method.search(key, parts.train, parts.validation, folder)
         began = time.monotonic()

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,8 +15,9 @@ from scenejax.runtime.atomic import write_json
 from scenejax.stages.checks import require_whole
 from scenejax.stages.simple import Identity
 from scenejax.studies.comparison import Comparison
+from scenejax.studies.experiment import Outcome, Results
 from scenejax.studies.repeats import few_label_curve, mean_accuracy
-from scenejax.studies.study import Parts, Results
+from scenejax.studies.study import Parts
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class PretrainedStudy(Comparison):
         require_whole(self, "splits")
         self.method.require_weights()
 
-    def perform(self, parts: Parts, folder: Path) -> tuple[Results, Callable[[Results], str]]:
+    def perform(self, parts: Parts, folder: Path) -> Outcome:
         began, key = time.monotonic(), jax.random.key(self.seed)
         splits, searches, searched, probes = [], [], [], []
         for number, split in enumerate(self.repeated(self.data.load(), self.splits)):

@@ -17,10 +17,14 @@ class Protocol:
     spare: int | None = None
     test: float = 0.2
     validation: float = 0.2
+    test_source: str | None = None
     skip_unreadable: bool = False
 
     def load(self) -> Data:
-        return degrade(load(self.source, self.size, skip_unreadable=self.skip_unreadable), self.scale)
+        return degrade(
+            load(self.source, self.size, test=self.test_source, skip_unreadable=self.skip_unreadable),
+            self.scale,
+        )
 
     def split(self, data: Data, seed: int) -> tuple[Data, Data, Data]:
         """Training, validation and test images."""

@@ -10,10 +10,9 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
-from scenejax.data.decoding import Preparation
 from scenejax.data.rows import Mapped
 from scenejax.model.evaluation import Evaluation
-from scenejax.model.fitted import Model
+from scenejax.model.fitted import Model, model_of
 from scenejax.runtime.batching import batch_rows
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.compose import Chain, stage_key
@@ -103,7 +102,7 @@ class SplitFits:
         head, info = method["head"].fit(stage_key(self._key, "head"), training)
         features = {name: fit[0] for name, fit in fits.items()}
         state = {"encoder": self._encoded.states[front[0]], "pyramid": {}, "features": features, "head": head}
-        return Model(method, state, images.classes, Preparation(*images.shape[1:]), {"head": info}), test
+        return model_of(method, state, {"head": info}, images), test
 
     def evaluate(self, method: Chain) -> tuple[Model, Evaluation]:
         model, test = self.fit(method)

@@ -1,7 +1,6 @@
 """The sparse-coding paper's experiment: its method beside the baselines, over repeated splits."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -19,9 +18,10 @@ from scenejax.runtime.batching import release_free_memory
 from scenejax.stages.checks import require, require_whole
 from scenejax.stages.compose import Chain, chain, concat
 from scenejax.studies.comparison import Comparison
+from scenejax.studies.experiment import Outcome, Results
 from scenejax.studies.repeats import few_label_curve, mean_accuracy, mean_difference
 from scenejax.studies.shared_codes import Encoded, SplitFits
-from scenejax.studies.study import Parts, Results
+from scenejax.studies.study import Parts
 from scenejax.tuning.journal import Journal
 
 _MOST_SWEPT_IMAGES = 1500
@@ -49,7 +49,7 @@ class SparseStudy(Comparison):
         require(self, "sweep_levels", set(self.sweep_levels) <= {1, 2, 3, 4, 5}, "numbers from 1 to 5")
         require(self, "sweep_topics", all(count >= 2 for count in self.sweep_topics), "numbers of at least 2")
 
-    def perform(self, parts: Parts, folder: Path) -> tuple[Results, Callable[[Results], str]]:
+    def perform(self, parts: Parts, folder: Path) -> Outcome:
         journal, key, methods = Journal(folder), jax.random.key(self.seed), self.method.methods()
         journal.once("begun", lambda: True)
         images = self.data.load()

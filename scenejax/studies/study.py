@@ -1,24 +1,18 @@
-"""What every study does around its own work: the split, the run folder, and the two result files."""
+"""What every study of labelled images does around its own work: the split, and the facts about it."""
 
 import logging
 import os
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import jax
 
 from scenejax.data import NAMED_SETS, Data
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.page import Example
-from scenejax.runtime.atomic import write_json, write_text
-from scenejax.runtime.run_folder import claim, read_json
-from scenejax.runtime.threads import cores
+from scenejax.runtime.atomic import write_json
+from scenejax.studies.experiment import Experiment, Outcome, Results
 from scenejax.studies.protocol import Protocol
-
-Results = dict[str, Any]
 
 
 class Parts(NamedTuple):
@@ -31,50 +25,44 @@ class Parts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Study:
-    """Everything that decides a result. `seed` chooses the split, and all that is random in training."""
+class Study(Experiment):
+    """An experiment on a split of labelled images."""
 
-    seed: int = 0
     data: Protocol = field(default_factory=Protocol)
 
     def check(self) -> None:
         """Refuses what would fail later, such as missing files."""
 
-    def perform(self, parts: Parts, folder: Path) -> tuple[Results, Callable[[Results], str]]:
-        """The study's own results, with their "seconds", and what makes the page from the whole results."""
-        raise NotImplementedError
+    def parts(self) -> Parts:
+        return Parts(*self.data.split(self.data.load(), self.seed))
 
-    def summary(self, results: Results) -> str:
-        """The closing table."""
+    def perform(self, parts: Parts, folder: Path) -> Outcome:
         raise NotImplementedError
 
     def run(self, workdir: str | os.PathLike) -> Results:
-        """Writes a run folder, or goes on with it, and returns the content of its `results.json`."""
-        began, log = time.monotonic(), logging.getLogger(__name__)
-        parts = Parts(*self.data.split(self.data.load(), self.seed))
+        began, parts = time.monotonic(), self.parts()
         self.check()
-        digests = {name: part.digest for name, part in parts._asdict().items()}
-        with claim(
-            workdir, "config.json", {"study": type(self).__name__, **asdict(self), "digests": digests}
-        ) as folder:
-            if (folder / "results.json").exists():
-                log.info("This run had already finished.")
-                return read_json(folder / "results.json")
+
+        def work(folder: Path) -> Outcome:
             write_json(folder / "split.json", parts.files())
-            facts, loading = self._data_facts(*parts), time.monotonic() - began
-            log.info(facts["summary"])
+            facts = self._data_facts(*parts)
+            logging.getLogger(__name__).info(facts["summary"])
             results, page = self.perform(parts, folder)
-            results["seconds"] += loading
-            results["data"] = facts
-            results["hardware"] = f"{cores()} cores, {jax.device_count()} × {jax.devices()[0].device_kind}"
-            write_text(folder / "report.html", page(results))
-            write_json(folder / "results.json", results)
-            return results
+            return results | {"data": facts}, page
+
+        return self.in_run_folder(
+            workdir, {name: part.digest for name, part in parts._asdict().items()}, work, began
+        )
 
     def _data_facts(self, train: Data, validation: Data, test: Data) -> dict[str, Any]:
         height, width, channels = train.shape
         degraded = "as they came" if self.data.scale == 1 else f"degraded at scale {self.data.scale:g}"
-        dropped = f" {train.dropped} training copies of test images were dropped." if train.dropped else ""
+        dropped = (
+            f" {train.dropped} training images were dropped, as copies of test images or of their group."
+            if train.dropped
+            else ""
+        )
+        dropped += f" {len(train.skipped)} unreadable files were skipped." if train.skipped else ""
         named = NAMED_SETS.get(self.data.source)
         return {
             "source": self.data.source,
@@ -84,6 +72,7 @@ class Study:
             "train": len(train),
             "validation": len(validation),
             "dropped_copies": train.dropped,
+            "skipped": train.skipped,
             "summary": f"{len(train)} training, {len(validation)} validation and {len(test)} test images in "
             f"{len(train.classes)} classes: {height}×{width} {'grey' if channels == 1 else 'colour'}, "
             f"{degraded}.{dropped}",

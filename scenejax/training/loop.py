@@ -14,6 +14,8 @@ from scenejax.training.optimizers import Optimizer
 
 Scalar = Array | np.int32 | np.float32
 
+_AVERAGED_STEPS = 20
+
 
 class Lesson(NamedTuple):
     """What one batch gives besides its loss: new values of untrained variables, and a score to track."""
@@ -98,7 +100,7 @@ def take_step(
         variables={**lesson.statistics, "params": params},
         moments=moments,
         step=state.step + 1,
-        score=state.score + (lesson.score - state.score) / jnp.minimum(state.step + 10, 20),
+        score=state.score + (lesson.score - state.score) / jnp.minimum(state.step + 1, _AVERAGED_STEPS),
     )
 
 
@@ -114,7 +116,7 @@ def advance(
         return take_step(state, lambda variables: loss(variables, key, rows), optimizer)
 
     def unless_stopped(state: TrainState, _: None) -> tuple[TrainState, None]:
-        going = (state.step < state.steps) & (state.score < state.target)
+        going = (state.step < state.steps) & ((state.score < state.target) | (state.step < _AVERAGED_STEPS))
         return lax.cond(going, on_next_batch, lambda same: same, state), None
 
     return lax.scan(unless_stopped, state, length=steps)[0]

@@ -14,6 +14,7 @@ class Epoch(NamedTuple):
     validation_loss: float
     learning_rate: float
     thawed: int
+    sharpness: float = 1
 
 
 def epochs_since_best(history: Sequence[Epoch]) -> int:

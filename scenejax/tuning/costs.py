@@ -20,6 +20,13 @@ _COMPILE_SECONDS = 1.5
 _SAMPLED_POINTS = 16
 
 
+def machine_rate() -> float:
+    """The operations a second that plans assume."""
+    if on_accelerator():
+        return _ACCELERATOR_RATE * len(population_layout().devices)
+    return _CORE_RATE * cores() ** _CORE_SCALING
+
+
 @dataclass(frozen=True)
 class CostModel:
     """Expected seconds for training and validation images of one shape."""
@@ -28,18 +35,14 @@ class CostModel:
     train: int
     validation: int
 
-    @property
-    def rate(self) -> float:
-        if on_accelerator():
-            return _ACCELERATOR_RATE * len(population_layout().devices)
-        return _CORE_RATE * cores() ** _CORE_SCALING
-
     def fitting(self, pipeline: Chain, images: float | None = None) -> float:
         """Fitting on `images` training images, or all, and passing them and the validation images on."""
         count = int(min(images or self.train, self.train))
         cost = pipeline.cost(self.shape, count)
         networks = sum(isinstance(stage, Trained) for _, stage in pipeline.parts)
-        return (cost.fit + cost.apply * (count + self.validation)) / self.rate + networks * _COMPILE_SECONDS
+        return (
+            cost.fit + cost.apply * (count + self.validation)
+        ) / machine_rate() + networks * _COMPILE_SECONDS
 
     def final(self, pipeline: Chain) -> float:
         """Fitting on all images, then scoring a test set as large as the validation set."""
@@ -56,7 +59,7 @@ class CostModel:
         work = (rung.steps(network.steps) - steps_done) * network.step_cost(self.shape)
         work += images * network.cost(self.shape, 0).apply
         scoring = self.fitting(candidate.rest, rung.images)
-        return work / self.rate + scoring + (0 if steps_done else _COMPILE_SECONDS)
+        return work / machine_rate() + scoring + (0 if steps_done else _COMPILE_SECONDS)
 
     def generation(self, family: Family) -> float:
         """One generation of typical candidates, with the prefixes that they do not share."""

@@ -66,8 +66,16 @@ class Found:
         }
 
     def __repr__(self) -> str:
+        return "\n\n".join(self._summary("simple"))
+
+    def _repr_html_(self) -> str:
+        from scenejax.report.notebook import trials_html
+
+        return "<p>{}</p>{}".format(*self._summary("html")) + trials_html(self.to_json()["trials"])
+
+    def _summary(self, style: str) -> tuple[str, str]:
         headline = (
             f"Best of {len(self.trials)} trials, in {self.seconds:.0f} s: validation score {self.score:.4g}"
         )
         rows = [(name, repr(value)) for name, value in self.settings.items()]
-        return f"{headline}\n\n{tabulate(rows, ['Setting', 'Value'])}"
+        return headline, tabulate(rows, ["Setting", "Value"], style)

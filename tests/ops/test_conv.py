@@ -7,7 +7,7 @@ from scipy.signal import correlate
 from skimage.measure import block_reduce
 
 from scenejax.ops.conv import conv, grid_pool, max_pool
-from scenejax.ops.strips import filter_in_strips
+from scenejax.ops.tiles import filter_in_tiles
 
 
 def normal(*shape, seed=0):
@@ -70,7 +70,7 @@ def test_grid_pool_shares_border_pixels_by_area(side):
     np.testing.assert_allclose(grid_pool(x, 2), expected.reshape(2, 4, 3), atol=1e-6)
 
 
-def test_strips_leave_no_seams():
+def test_tiles_leave_no_seams():
     x, kernel = normal(2, 101, 700, 1), normal(5, 5, 1, 2)
     whole = conv(np.pad(x, [(0, 0), (2, 2), (2, 2), (0, 0)], "edge"), kernel)
-    np.testing.assert_allclose(filter_in_strips(lambda part: conv(part, kernel), x, 2), whole, atol=1e-5)
+    np.testing.assert_allclose(filter_in_tiles(lambda part: conv(part, kernel), x, 2), whole, atol=1e-5)

@@ -23,6 +23,7 @@ class Trunk:
     Attributes:
         blocks: Each takes the one before's output. Weights are a list with one entry for each.
         repository, revision: Where its weights are on the Hugging Face hub.
+        gigaflops: Its arithmetic for one image of 224 × 224.
         multiple: Its input's side must be a multiple of this.
         normalisation: The mean and the deviation of red, green and blue.
         has_class_token: Its outputs are tokens, the first of which stands for the image. Otherwise, maps.
@@ -31,6 +32,7 @@ class Trunk:
     blocks: tuple[nn.Module, ...]
     repository: str
     revision: str
+    gigaflops: float
     multiple: int = 32
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] = _IMAGENET
     has_class_token: bool = False
@@ -59,23 +61,29 @@ class Trunk:
 
 TRUNKS = {
     "densenet201": Trunk(
-        densenet((6, 12, 48, 32)), "timm/densenet201.tv_in1k", "8d2e0f14ef7363343a1a15d6535db01e161ab3a9"
+        densenet((6, 12, 48, 32)),
+        "timm/densenet201.tv_in1k",
+        "8d2e0f14ef7363343a1a15d6535db01e161ab3a9",
+        gigaflops=8.6,
     ),
-    "vgg16": Trunk(vgg16(), "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"),
+    "vgg16": Trunk(vgg16(), "timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", gigaflops=31),
     "resnet18": Trunk(
         resnet((2, 2, 2, 2), bottleneck=False),
         "timm/resnet18.a1_in1k",
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        gigaflops=3.6,
     ),
     "resnet50": Trunk(
         resnet((3, 4, 6, 3), bottleneck=True),
         "timm/resnet50.a1_in1k",
         "767268603ca0cb0bfe326fa87277f19c419566ef",
+        gigaflops=8.2,
     ),
     "vit_b16": Trunk(
         vit(768, 16, scaled=False),
         "timm/vit_base_patch16_224.augreg2_in21k_ft_in1k",
         "063c6c38a5d8510b2e57df480445e94b231dad2c",
+        gigaflops=35,
         multiple=16,
         normalisation=_CENTRED,
         has_class_token=True,
@@ -84,12 +92,14 @@ TRUNKS = {
         swin((2, 2, 6, 2)),
         "timm/swin_tiny_patch4_window7_224.ms_in1k",
         "4cc3a7275b50b53a7bec45f32c236ebe64227cff",
+        gigaflops=9,
         multiple=224,
     ),
     "dinov2_small": Trunk(
         vit(384, 14, scaled=True),
         "timm/vit_small_patch14_dinov2.lvd142m",
         "4610ca143709d58a633b6397a74412c2c3842454",
+        gigaflops=12,
         multiple=14,
         has_class_token=True,
     ),
@@ -97,6 +107,7 @@ TRUNKS = {
         vit(768, 14, scaled=True),
         "timm/vit_base_patch14_dinov2.lvd142m",
         "4685c99dabffe5affac90bd99dbffd25801ae58d",
+        gigaflops=46,
         multiple=14,
         has_class_token=True,
     ),

@@ -1,0 +1,1 @@
+"""The `scenejax` command: flags, messages and exit codes."""

@@ -1,0 +1,173 @@
+"""The commands and their flags. Each imports its work only when it runs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from scenejax.cli.running import FAULT, complain, entry_point, run_and_tell
+
+app = typer.Typer(
+    help="Classify scene images, above all poor ones with few labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Source = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A folder of class folders, a CSV or TSV of paths and labels, a named set, or tfds:NAME.",
+    ),
+]
+ModelFolder = Annotated[str, Argument(metavar="MODEL", help="A run folder, or the model folder in it.")]
+Skip = Annotated[
+    bool, Option("--skip-unreadable", help="Leave out files that cannot be read, and count them.")
+]
+Interval = Annotated[float, Option(help="The most seconds between a video's keyframes.")]
+_AGAIN = "Run the same command to start again."
+
+
+@app.command()
+def fit(
+    data: Source,
+    out: Annotated[Path, Option(metavar="DIR", help="The run folder to write.")],
+    method: Annotated[
+        Literal["auto", "mpso", "fusion", "sparse"],
+        Option(
+            case_sensitive=False,
+            help="auto and fusion download pretrained weights; mpso and sparse need none.",
+        ),
+    ] = "auto",
+    test: Annotated[
+        str | None, Option(metavar="DATA", help="Test on this, and train on all of DATA.")
+    ] = None,
+    minutes: Annotated[float | None, Option(help="A rough time budget.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Chooses the split, and all that is random.")] = 0,
+    size: Annotated[
+        int | None, Option(help="The side that images are stretched to. [default: theirs, up to 256]")
+    ] = None,
+    skip_unreadable: Skip = False,
+) -> None:
+    """Train a model, test it, and write a report."""
+    with entry_point():
+        from scenejax.studies.fitting import FitStudy
+        from scenejax.studies.protocol import Protocol
+
+        protocol = Protocol(data, size, test_source=test, skip_unreadable=skip_unreadable)
+        run_and_tell(FitStudy(seed, protocol, method, minutes), out)
+
+
+@app.command()
+def predict(
+    model: ModelFolder,
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, videos, or folders of them.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write here instead of the terminal.")
+    ] = None,
+    interval: Interval = 2.0,
+) -> None:
+    """Label images and videos. The exit code is 1 if any file could not be read."""
+    with entry_point(_AGAIN):
+        from scenejax.jobs.labelling import label_files, write_rows
+        from scenejax.model.storage import load
+
+        if not (loaded := load(model)).is_calibrated:
+            complain("This model has no held-out predictions, so its confidences are not calibrated.")
+        _end(write_rows(label_files(loaded, paths, interval), out))
+
+
+@app.command()
+def evaluate(
+    model: ModelFolder,
+    data: Source,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write results.json and report.html.")],
+    skip_unreadable: Skip = False,
+) -> None:
+    """Score a model on labelled images: on their test split, if they have one."""
+    with entry_point():
+        from scenejax.studies.fitting import Scoring
+
+        run_and_tell(Scoring(model=model, source=data, skip_unreadable=skip_unreadable), out)
+
+
+@app.command()
+def check(
+    data: Source, everything: Annotated[bool, Option("--all", help="List every case of each fault.")] = False
+) -> None:
+    """Say what is wrong with a data set. The exit code is 1 if any file could not be read."""
+    with entry_point(_AGAIN):
+        from scenejax.data import inspection
+
+        found = inspection.check(data)
+        print(found.text(None) if everything else found.text())
+        _end(sum(len(finding.cases) for finding in found.findings if finding.kind == "unreadable"))
+
+
+@app.command()
+def restore(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, or folders of them.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write them, as PNG.")],
+    method: Annotated[
+        str,
+        Option(
+            metavar="NAME",
+            help="srcnn, mpso_srcnn, aplus, anr, sc, bicubic, bilateral, clahe, dehaze, or a model folder.",
+        ),
+    ] = "srcnn",
+    scale: Annotated[
+        int | None, Option(min=1, max=8, help="Enlarge by this. [default: 2 for super-resolution, else 1]")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace earlier outputs. Inputs never are.")
+    ] = False,
+) -> None:
+    """Write restored copies of images."""
+    with entry_point("Add --overwrite to start again."):
+        from scenejax.jobs.restoring import restore_files
+
+        written, faults = restore_files(paths, out, method, scale, overwrite)
+        print(f"Wrote {written} images to {out}.")
+        _end(len(faults), *faults)
+
+
+@app.command()
+def keyframes(
+    videos: Annotated[list[str], Argument(metavar="VIDEO...", help="Videos, or folders of them.")],
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Gets a folder of images for each video, and labels.csv.")
+    ],
+    interval: Interval = 2.0,
+) -> None:
+    """Turn footage into images to label."""
+    with entry_point("Run it again on the videos that are left."):
+        from scenejax.jobs.footage import extract_keyframes
+
+        written, faults = extract_keyframes(videos, out, interval)
+        print(f"Wrote {written} keyframes to {out}. Fill in the labels in its labels.csv, and fit on that.")
+        _end(len(faults), *faults)
+
+
+@app.command()
+def cache(clear: Annotated[bool, Option("--clear", help="Delete all of it.")] = False) -> None:
+    """Show the size of the cache, or clear it. Pretrained weights are in the Hugging Face hub's own cache."""
+    from scenejax.runtime.cache import cache_folder, cache_sizes, clear_cache
+
+    with entry_point(_AGAIN):
+        if clear:
+            clear_cache()
+        sizes = cache_sizes()
+        print(cache_folder())
+        for kind, size in (sizes | {"total": sum(sizes.values())}).items():
+            print(f"  {kind:<10}{size / 2**20:>10,.1f} MiB")
+
+
+def _end(unreadable: int, *faults: str) -> None:
+    if unreadable:
+        complain("\n  ".join([f"Files that could not be read: {unreadable}.", *faults]))
+        sys.exit(FAULT)

@@ -1,0 +1,52 @@
+"""What every entry point does around its work: logging, the compilation cache, and exit codes."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scenejax.errors import InputError, printable
+from scenejax.runtime.cache import enable_compilation_cache
+
+if TYPE_CHECKING:
+    from scenejax.studies.experiment import Experiment
+
+FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def complain(message: object) -> None:
+    print(*map(printable, str(message).split("\n")), sep="\n", file=sys.stderr)
+
+
+@contextmanager
+def entry_point(
+    after_interrupt: str = "Run the same command again to go on from where it was.",
+) -> Iterator[None]:
+    """What a user can mend ends in one plain message."""
+    log = logging.getLogger("scenejax")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    # We state our own limit for pixels, and a file with odd metadata still shows its picture.
+    warnings.filterwarnings("ignore", module="PIL")
+    try:
+        enable_compilation_cache()
+        yield
+    except BrokenPipeError:
+        os._exit(FAULT)  # The reader has all that it wants, and a normal exit would write again.
+    except (InputError, OSError) as error:
+        complain(f"Error: {error}")
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAULT)
+    except KeyboardInterrupt:
+        complain(f"\nStopped. {after_interrupt}")
+        sys.exit(INTERRUPTED)
+
+
+def run_and_tell(experiment: "Experiment", folder: Path) -> None:
+    print(f"\n{experiment.summary(experiment.run(folder))}\n")
+    if (folder / "model").is_dir():
+        print(f"Model:  {folder / 'model'}")
+    print(f"Report: {folder / 'report.html'}")

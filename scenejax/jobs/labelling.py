@@ -1,0 +1,91 @@
+"""Labelling any number of files, a few at a time."""
+
+import csv
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from itertools import groupby, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from scenejax.data.folders import is_video
+from scenejax.data.image_cache import read_each
+from scenejax.errors import InputError
+from scenejax.jobs.files import Named, named_files, path_cell, text_cell
+from scenejax.model.fitted import Model
+from scenejax.model.timeline import timeline
+from scenejax.runtime.atomic import replacing_file
+from scenejax.runtime.progress import counted
+
+_IMAGES_AT_ONCE = 128
+
+
+class Row(NamedTuple):
+    """An image, a segment of a video, or a file that could not be read."""
+
+    path: str
+    label: str = ""
+    confidence: float | None = None
+    unsure: bool | None = None
+    error: str = ""
+    start: float | None = None
+    end: float | None = None
+
+
+def label_files(model: Model, paths: Iterable[str], interval: float) -> Iterator[Row]:
+    for are_videos, files in groupby(named_files(paths), lambda named: is_video(named.file)):
+        while some := list(islice(files, 1 if are_videos else _IMAGES_AT_ONCE)):
+            yield from _video_rows(model, some[0], interval) if are_videos else _image_rows(model, some)
+
+
+def _failed(named: Named, error: InputError) -> Row:
+    return Row(named.given, error=str(error).removeprefix(f"{named.file}: "))
+
+
+def _image_rows(model: Model, files: list[Named]) -> Iterator[Row]:
+    images = read_each(lambda index: model.preparation(files[index].file), len(files))
+    answers = model.assess([image for image in images if isinstance(image, np.ndarray)])
+    each = zip(answers.labels, answers.confidence.tolist(), answers.unsure.tolist(), strict=True)
+    for named, image in zip(files, images, strict=True):
+        yield _failed(named, image) if isinstance(image, InputError) else Row(named.given, *next(each))
+
+
+def _video_rows(model: Model, named: Named, interval: float) -> list[Row]:
+    try:
+        segments = timeline(model, named.file, interval=interval)
+    except InputError as error:
+        return [_failed(named, error)]
+    return [Row(named.given, s.label, s.confidence, s.unsure, "", s.start, s.end) for s in segments]
+
+
+def write_rows(rows: Iterable[Row], out: Path | None) -> int:
+    """Writes CSV to a file or the terminal, and returns how many rows are errors."""
+    header, errors = ",".join(Row._fields), 0
+    if out and out.exists():
+        with out.open("rb") as earlier:
+            if earlier.read(len(header)) not in (header.encode(), b""):
+                raise InputError(f"{out} exists, and is not a file of predictions. Choose another name.")
+    with replacing_file(out) if out else nullcontext(sys.stdout) as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(Row._fields)
+        for row in counted("Labelled", rows) if out else rows:
+            confidence, start, end = (
+                "" if value is None else round(value, 4) for value in (row.confidence, *row[-2:])
+            )
+            unsure = "" if row.unsure is None else str(row.unsure).lower()
+            table.writerow(
+                [
+                    path_cell(row.path),
+                    text_cell(row.label),
+                    confidence,
+                    unsure,
+                    text_cell(row.error),
+                    start,
+                    end,
+                ]
+            )
+            file.flush()
+            errors += bool(row.error)
+    return errors

@@ -1,0 +1,35 @@
+"""Whether an image is like any that a model was trained on."""
+
+import math
+
+import numpy as np
+from jaxtyping import Bool, Float, PyTree
+
+from scenejax.data.dataset import Data
+from scenejax.stages.head_inputs import flat_rows
+
+# About this share of images like the training ones count as unfamiliar too.
+_FALSE_ALARMS = 0.03
+_MOST_VALUES = 2**23
+_LEAST_ROWS, _MOST_ROWS = 400, 8000
+
+
+def _directions(features: np.ndarray, centre: np.ndarray) -> Float[np.ndarray, "n d"]:
+    centred = features.reshape(len(features), -1) - centre
+    return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-12)
+
+
+def familiarity(features: Data) -> PyTree:
+    """A sample of the training features, and how near a new one must come to one of them."""
+    some = features.sample(int(np.clip(_MOST_VALUES // math.prod(features.shape), _LEAST_ROWS, _MOST_ROWS)))
+    centre = (rows := flat_rows(some)).mean(0)
+    known = _directions(rows, centre)
+    nearest = np.where(some.groups[:, None] == some.groups, -1, known @ known.T).max(1)
+    return {"centre": centre, "known": known.astype(np.float16), "least": np.quantile(nearest, _FALSE_ALARMS)}
+
+
+def is_unfamiliar(state: PyTree, features: Float[np.ndarray, "n ..."]) -> Bool[np.ndarray, " n"]:
+    """By the cosine to the nearest training feature (Sun et al. 2022)."""
+    return (_directions(features, state["centre"]) @ state["known"].T.astype(np.float32)).max(1) < state[
+        "least"
+    ]

@@ -1,0 +1,68 @@
+"""Labelling a video: segments of time, smoothed across neighbouring keyframes."""
+
+import os
+from itertools import groupby, islice
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from scenejax.data.video import LONGEST_INTERVAL, keyframes
+from scenejax.model.fitted import Model
+from scenejax.model.predictions import LEAST_CONFIDENCE
+
+_KEYFRAMES_AT_ONCE = 16
+# The chance that the scene is drawn afresh between two keyframes: within a shot, and at a cut.
+_CHANGE, _CHANGE_AT_CUT = 0.02, 0.7
+# No single frame is trusted further than this, since a spoiled one can be confidently wrong.
+_DOUBT = 0.02
+
+
+class Segment(NamedTuple):
+    """`start` and `end` are seconds. `confidence` is the mean of its keyframes' own probabilities."""
+
+    start: float
+    end: float
+    label: str
+    confidence: float
+    unsure: bool
+
+
+def smoothed(probabilities: Float[np.ndarray, "n classes"], opens_shot: Bool[np.ndarray, " n"]) -> np.ndarray:
+    """Each keyframe's probabilities given all keyframes, by a hidden Markov model."""
+    count, classes = probabilities.shape
+    evidence = (1 - _DOUBT) * probabilities + _DOUBT / classes
+    change = np.where(opens_shot, _CHANGE_AT_CUT, _CHANGE)
+
+    def carried(belief: np.ndarray, chance: float) -> np.ndarray:
+        return (1 - chance) * belief / belief.sum() + chance / classes
+
+    before, after = np.ones_like(evidence), np.ones_like(evidence)
+    for early, late in zip(range(1, count), range(count - 1, 0, -1), strict=True):
+        before[early] = carried(before[early - 1] * evidence[early - 1], change[early])
+        after[late - 1] = carried(after[late] * evidence[late], change[late])
+    beliefs = before * evidence * after
+    return beliefs / beliefs.sum(1, keepdims=True)
+
+
+def timeline(
+    model: Model, video: str | os.PathLike, *, interval: float = LONGEST_INTERVAL, smooth: bool = True
+) -> list[Segment]:
+    """Segments that cover the video. It streams: only each keyframe's probabilities are kept."""
+    frames = ((model.preparation(frame.image), *frame[1:]) for frame in keyframes(video, interval))
+    rows: list[tuple] = []
+    while some := list(islice(frames, _KEYFRAMES_AT_ONCE)):
+        pixels, *times = zip(*some, strict=True)
+        answers = model.assess(np.stack(pixels))
+        rows += zip(*times, answers.probabilities, answers.unfamiliar, strict=True)
+    starts, ends, opens_shot, probabilities, unfamiliar = map(np.array, zip(*rows, strict=True))
+    labels = (smoothed(probabilities, opens_shot) if smooth else probabilities).argmax(1)
+
+    def segment(label: int, members: list[int]) -> Segment:
+        confidence = float(probabilities[members, label].mean())
+        unsure = confidence < LEAST_CONFIDENCE or bool(unfamiliar[members].mean() > 0.5)
+        return Segment(
+            float(starts[members[0]]), float(ends[members[-1]]), model.classes[label], confidence, unsure
+        )
+
+    return [segment(label, list(members)) for label, members in groupby(range(len(rows)), labels.__getitem__)]

@@ -1,0 +1,86 @@
+"""From labelled images to a model that can say when it is unsure, by any of the four methods."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxtyping import PRNGKeyArray
+
+from scenejax.data.dataset import Data
+from scenejax.data.splits import hold_out, require_classes
+from scenejax.errors import InputError
+from scenejax.model.familiarity import familiarity
+from scenejax.model.fitted import Model, fit, model_of
+from scenejax.recipes import automatic
+from scenejax.stages.base import require_known
+from scenejax.stages.compose import Chain, as_chain, chain, stage_key
+from scenejax.tuning.found import Found
+
+METHODS = ("auto", "mpso", "fusion", "sparse")
+# Features that no cache holds cost a second pass, so only some images get one.
+_SECOND_PASS_IMAGES = {"mpso": 3000, "fusion": 400}
+
+
+class Trained(NamedTuple):
+    """`features` is what enters the head, for all training images or a sample of them."""
+
+    model: Model
+    features: Data
+    found: Found | None = None
+
+
+def train(
+    key: PRNGKeyArray,
+    data: Data,
+    method: str | Chain = "auto",
+    *,
+    minutes: float | None = None,
+    images: int | None = None,
+    folder: Path | None = None,
+) -> Trained:
+    """Trains on `data` and its validation view.
+
+    Args:
+        method: One of `METHODS`, or a pipeline.
+        minutes: A rough time budget,
+        images: within which so many images in all, such as test images too, must be read.
+        folder: Keeps what lets a long training go on after a kill.
+    """
+    require_classes(data)
+    if minutes is not None and not 0 < minutes < float("inf"):
+        raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
+    whole, found = data.with_validation_joined(), None
+    facts = whole, images or len(whole), minutes
+    if isinstance(method, str):
+        require_known(method, list(METHODS), "method")
+    if method == "mpso":
+        parts = data if data.validation is not None else hold_out(data)
+        if parts.validation is None:
+            raise InputError("Too few images to search: each class needs at least 2 different ones.")
+        found = automatic.mpso(*facts).search(
+            key, replace(parts, validation=None), parts.validation, folder and folder / "search"
+        )
+        model = found.model
+    elif method == "fusion":
+        stage = replace(automatic.fusion(*facts), checkpoints=folder and folder / "checkpoints")
+        model = fit(key, chain(model=stage), data)
+    else:
+        pipeline = (
+            as_chain(method)
+            if not isinstance(method, str)
+            else (automatic.sparse if method == "sparse" else automatic.pretrained)(*facts)
+        )
+        if not Chain(pipeline.parts[:-1]).uses_labels and len(pipeline.parts) > 1:
+            return _in_one_pass(key, pipeline.suited_to(data.shape), whole)
+        model = fit(key, pipeline, data)
+    features = model.feature_data(whole.sample(_SECOND_PASS_IMAGES.get(str(method), 3000))).cached("Features")
+    return Trained(replace(model, familiarity=familiarity(features)), features, found)
+
+
+def _in_one_pass(key: PRNGKeyArray, pipeline: Chain, data: Data) -> Trained:
+    """As `fit`, but keeps the features."""
+    front, (name, head) = Chain(pipeline.parts[:-1]), pipeline.parts[-1]
+    state, info, features = front.fit_and_pass(key, data)
+    state[name], info[name] = head.fit(stage_key(key, name), features := features.cached())
+    model = model_of(pipeline, state, info, data)
+    return Trained(replace(model, familiarity=familiarity(features)), features)

@@ -1,0 +1,63 @@
+"""The page and the closing table of one model's test, made from its `results.json`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from scenejax.report.page import Example, Table, render, terminal_text
+from scenejax.report.plots import confusion_figure, convergence_figure
+from scenejax.report.sentences import time_taken
+
+_MOST_LISTED_CLASSES = 40
+_FEW_TEST_IMAGES = 100
+
+
+def _findings(results: dict[str, Any]) -> list[str]:
+    test = results["test"]
+    sure = (
+        ""
+        if test["accuracy_when_sure"] is None
+        else f", and right about {test['accuracy_when_sure']:.1%} of the rest"
+    )
+    sentences = [
+        f"With each class counting alike, the accuracy is {test['balanced_accuracy']:.1%}.",
+        f"The model is unsure of {test['unsure']:.1%} of these images{sure}.",
+        f"Its confidence is off by {100 * test['calibration_error']:.1f} points on average.",
+    ]
+    if test["images"] < _FEW_TEST_IMAGES:
+        sentences.append(f"With only {test['images']} test images, these figures are rough.")
+    return [*sentences, time_taken(results)]
+
+
+def scored_table(results: dict[str, Any]) -> str:
+    test = results["test"]
+    weakest = sorted(test["per_class"], key=lambda name: test["per_class"][name]["recall"])[
+        :_MOST_LISTED_CLASSES
+    ]
+    rows = [
+        [name, f"{row['precision']:.1%}", f"{row['recall']:.1%}", str(row["images"])]
+        for name, row in test["per_class"].items()
+        if name in weakest
+    ]
+    title = "Class" if len(rows) == len(test["per_class"]) else "Weakest classes"
+    headline = "Accuracy {:.1%} on {} test images (95% interval {:.1%} to {:.1%}).".format(
+        test["accuracy"], test["images"], *test["interval"]
+    )
+    return terminal_text(
+        [Table([title, "Precision", "Recall", "Images"], rows)], [headline, *_findings(results)]
+    )
+
+
+def scored_page(
+    results: dict[str, Any], mistakes: Sequence[Example], doubted: Sequence[Example] | None = None
+) -> str:
+    return render(
+        "scored.html",
+        results=results,
+        findings=_findings(results),
+        confusion=confusion_figure(np.array(results["test"]["confusion"]), results["data"]["classes"]),
+        convergence="search" in results and convergence_figure(results["search"]["trials"]),
+        mistakes=mistakes,
+        doubted=doubted,
+    )

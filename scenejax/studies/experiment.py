@@ -1,0 +1,55 @@
+"""What all work that writes a run folder has in common: its settings, its lock, and its two result files."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from scenejax.runtime.atomic import write_json, write_text
+from scenejax.runtime.run_folder import claim, read_json
+from scenejax.runtime.threads import cores
+
+Results = dict[str, Any]
+# The results, with their "seconds", and what makes the page from them.
+Outcome = tuple[Results, Callable[[Results], str]]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Everything that decides a result. `seed` chooses the split, and all that is random in training."""
+
+    seed: int = 0
+
+    def run(self, workdir: str | os.PathLike) -> Results:
+        """Writes a run folder, or goes on with it, and returns the content of its `results.json`."""
+        raise NotImplementedError
+
+    def summary(self, results: Results) -> str:
+        """The closing table."""
+        raise NotImplementedError
+
+    def in_run_folder(
+        self,
+        workdir: str | os.PathLike,
+        digests: dict[str, Any],
+        work: Callable[[Path], Outcome],
+        began: float,
+    ) -> Results:
+        """Does `work` unless it is done. `digests` stand for the data, whose loading `began` then."""
+        settings = {"study": type(self).__name__, **asdict(self), "digests": digests}
+        with claim(workdir, "config.json", settings) as folder:
+            if (folder / "results.json").exists():
+                logging.getLogger(__name__).info("This run had already finished.")
+                return read_json(folder / "results.json")
+            loading = time.monotonic() - began
+            results, page = work(folder)
+            results["seconds"] += loading
+            results["hardware"] = f"{cores()} cores, {jax.device_count()} × {jax.devices()[0].device_kind}"
+            write_text(folder / "report.html", page(results))
+            write_json(folder / "results.json", results)
+            return results
