@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import jax
 import numpy as np
 import pytest
@@ -91,3 +92,23 @@ def hub_weights():
             pytest.skip(f"the Hugging Face hub cannot be reached: {error}")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def write_video():
+    """Writes frames at five a second. `rotation` is the flag by which a player turns them anticlockwise."""
+
+    def write(path, frames, rotation=0):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with av.open(str(path), "w") as container:
+            stream = container.add_stream("mpeg4", rate=5)
+            stream.height, stream.width = frames[0].shape[:2]
+            stream.bit_rate = 2_000_000
+            if rotation:
+                stream.set_display_rotation(rotation)
+            for pixels in frames:
+                container.mux(stream.encode(av.VideoFrame.from_image(Image.fromarray(pixels))))
+            container.mux(stream.encode())
+        return path
+
+    return write

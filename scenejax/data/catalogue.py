@@ -17,7 +17,7 @@ def write_tfds(name: str, folder: Path) -> None:
     builder, skip_decoding = _prepared(name)
     features = builder.info.features
     image, label = builder.info.supervised_keys or ("image", "label")
-    if image not in features or not hasattr(features.get(label), "names"):
+    if image not in features or label not in features or not hasattr(features[label], "names"):
         raise InputError(f"tfds:{name} has no image with a class label; it has {', '.join(features.keys())}")
     splits = [split for split in builder.info.splits if split in SPLIT_NAMES] or list(builder.info.splits)
     with (folder / TABLE).open("w", encoding="utf-8", newline="") as file:
@@ -40,8 +40,11 @@ def _prepared(name: str) -> tuple[Any, Any]:
     os.environ.setdefault("NO_GCE_CHECK", "true")
     try:
         import tensorflow_datasets as tfds
+        from tensorflow_datasets.core import visibility
     except ImportError as error:
         raise InputError("TensorFlow Datasets is missing: pip install 'scenejax[tfds]'") from error
+    # A mistyped name would otherwise be looked up among community sets, on the network.
+    visibility.set_availables([visibility.DatasetType.TFDS_PUBLIC])
     try:
         builder = tfds.builder(name)
         if not builder.is_prepared():

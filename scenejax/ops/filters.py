@@ -57,10 +57,12 @@ def clahe(image: Float[Array, "h w"], clip: float, tiles: int) -> Float[Array, "
         .at[tile_of * _LEVELS + padded]
         .add(1, mode="promise_in_bounds")
     )
-    kept = jnp.minimum(counts.reshape(-1, _LEVELS), max(int(clip * rows * columns / _LEVELS), 1)) / (
-        rows * columns
-    )
-    curves = jnp.cumsum(kept + (1 - kept.sum(1, keepdims=True)) / _LEVELS, 1).ravel()
+    area, every = rows * columns, jnp.arange(_LEVELS)[None]
+    kept = jnp.minimum(counts.reshape(-1, _LEVELS), max(int(clip * area / _LEVELS), 1))
+    each, rest = jnp.divmod(area - kept.sum(1, keepdims=True), _LEVELS)
+    # Counts stay whole, as in OpenCV: what is left over goes to evenly spaced levels.
+    extra = jnp.minimum(every // (_LEVELS // jnp.maximum(rest, 1)) + 1, rest)
+    curves = ((jnp.cumsum(kept + each, 1) + extra) / area).ravel()
 
     def neighbours(length: int, side: int) -> list[tuple[Array, Array]]:
         at = np.arange(length) / side - 0.5

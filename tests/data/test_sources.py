@@ -82,7 +82,7 @@ def test_all_unreadable_files_are_listed_in_one_message(tmp_path, write_classes)
 
 
 def test_bad_layouts_are_named(tmp_path, stripes_folder):
-    with pytest.raises(sj.InputError, match=r"no folder .*15scene"):
+    with pytest.raises(sj.InputError, match=r"no file or folder .*15scene"):
         sj.data.load(tmp_path / "missing")
     with pytest.raises(sj.InputError, match="no class folders"):
         sj.data.load(tmp_path)
