@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.measure import table
 from scenejax.errors import InputError
 
-NAMES = ("population", "swarm", "backbones")
+NAMES = ("population", "swarm", "backbones", "sparse", "restoration", "video")
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 from tabulate import tabulate
@@ -23,10 +23,15 @@ class Row(NamedTuple):
     peer_quality: float | None = None
 
 
-def seconds(work: Callable[[], object]) -> float:
+def timed(work: Callable[..., Any]) -> tuple[float, Any]:
+    """The seconds that `work` takes, and what it gives."""
     began = time.perf_counter()
-    jax.block_until_ready(work())
-    return time.perf_counter() - began
+    result = jax.block_until_ready(work())
+    return time.perf_counter() - began, result
+
+
+def seconds(work: Callable[[], object]) -> float:
+    return timed(work)[0]
 
 
 def median_seconds(*sides: Callable[[], object], rounds: int = 3) -> list[float]:
@@ -41,4 +46,4 @@ def table(rows: Sequence[Row]) -> str:
     if not any(row.quality for row in rows):
         headers, cells = headers[:5], [line[:5] for line in cells]
     machine = f"{cores()} cores, {jax.device_count()} × {jax.devices()[0].device_kind}, JAX {jax.__version__}"
-    return f"{machine}\n\n{tabulate(cells, headers, 'github', floatfmt='.3g')}"
+    return f"{machine}\n\n{tabulate(cells, headers, 'github', floatfmt=['', '', *['.3g'] * 4, '.5g', '.5g'])}"

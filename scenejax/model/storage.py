@@ -14,6 +14,7 @@ from scenejax.model.fitted import Model
 from scenejax.runtime.array_store import read_arrays, write_arrays
 from scenejax.runtime.atomic import recover_folder, replacing_folder, write_json
 from scenejax.stages.registry import from_json, to_json
+from scenejax.stages.trained import Diverged, is_finite
 
 FORMAT_VERSION = 1
 _DESCRIPTION = "model.json"
@@ -30,6 +31,8 @@ def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) ->
             raise InputError(f"{folder} holds something other than a model. Choose another folder.")
         if not overwrite:
             raise InputError(f"{folder} already holds a model. Pass overwrite=True to replace it.")
+    if not is_finite(model.state):
+        raise Diverged("The model holds numbers that are not finite, and was not saved.")
     description = {
         "format": FORMAT_VERSION,
         "classes": model.classes,

@@ -16,6 +16,20 @@ def _spread(x: Signals, members: Int[Array, "n k"], values: Float[Array, "n k"],
     return jnp.zeros((len(x), atoms)).at[jnp.arange(len(x))[:, None], members].add(values)
 
 
+def _solve_each(matrices: Float[Array, "n k k"], right: Float[Array, "n k"]) -> Float[Array, "n k"]:
+    """Gauss-Jordan without pivoting, for positive definite or triangular matrices.
+
+    JAX's batched LAPACK calls wait on XLA's own threads, and deadlock when every core makes one.
+    """
+
+    def eliminate(pivot: Array, rows: Float[Array, "k k+1 n"]) -> Array:
+        unit = rows[pivot] / rows[pivot, pivot][None]
+        return (rows - rows[:, pivot][:, None] * unit[None]).at[pivot].set(unit)
+
+    augmented = jnp.concatenate([matrices, right[..., None]], 2).transpose(1, 2, 0)
+    return lax.fori_loop(0, right.shape[1], eliminate, augmented)[:, -1].T
+
+
 def _nearest(x: Signals, dictionary: Atoms, count: int) -> Int[Array, "n count"]:
     return lax.top_k(exact_matmul(x, dictionary.T) - (dictionary**2).sum(1)[None] / 2, count)[1]
 
@@ -31,10 +45,8 @@ def locality_code(x: Signals, dictionary: Atoms, neighbours: int, ridge: float =
     offsets = dictionary[members] - x[:, None]
     covariance = exact_matmul(offsets, offsets.mT)
     loading = ridge * jnp.trace(covariance, axis1=1, axis2=2)[:, None, None] + 1e-12
-    weights = jnp.linalg.solve(
-        covariance + loading * jnp.eye(neighbours)[None], jnp.ones((*members.shape, 1))
-    )
-    return _spread(x, members, (weights / weights.sum(1, keepdims=True))[..., 0], len(dictionary))
+    weights = _solve_each(covariance + loading * jnp.eye(neighbours)[None], jnp.ones(members.shape))
+    return _spread(x, members, weights / weights.sum(1, keepdims=True), len(dictionary))
 
 
 @partial(jax.jit, static_argnums=2)
@@ -61,6 +73,6 @@ def omp(x: Signals, dictionary: Atoms, nonzeros: int) -> tuple[Codes, Float[Arra
 
     first = x, jnp.zeros((len(x), nonzeros, x.shape[1]))
     (residual, _), (members, columns, amounts) = lax.scan(add_atom, first, jnp.arange(nonzeros))
-    values = jax.scipy.linalg.solve_triangular(columns.transpose(1, 2, 0), amounts.transpose(1, 0, 2))[..., 0]
+    values = _solve_each(columns.transpose(1, 2, 0), amounts[..., 0].T)
     codes = _spread(x, members.T, values / lengths[members.T], len(dictionary))
     return codes, jnp.linalg.norm(residual, axis=1)

@@ -73,13 +73,12 @@ def restore_patches(images: Plane, scale: int, basis: Array, predict: Callable[[
     return images[:, inner, inner] + detail / _SPAN**2
 
 
-@jax.jit
 def local_regressors(
-    features: Float[Array, "anchors k d"], targets: Float[Array, "anchors k patch"], ridge: float
-) -> Float[Array, "anchors d patch"]:
-    """A ridge regression on each anchor's neighbourhood."""
-    gram = exact_matmul(features.mT, features) + ridge * jnp.eye(features.shape[-1])[None]
-    return jnp.linalg.solve(gram, exact_matmul(features.mT, targets))
+    features: Float[np.ndarray, "anchors k d"], targets: Float[np.ndarray, "anchors k patch"], ridge: float
+) -> Float[np.ndarray, "anchors d patch"]:
+    """A ridge regression on each anchor's neighbourhood. It runs on the host, so threads may call it."""
+    gram = features.mT @ features + ridge * np.eye(features.shape[-1])
+    return np.linalg.solve(gram, features.mT @ targets).astype(np.float32)
 
 
 def anchored_regression(

@@ -49,6 +49,13 @@ def gradient_histograms(
     return by_patch.reshape(len(rows), len(columns), LENGTH)
 
 
+def mirrored(descriptors: Float[Array, "rows columns slots 128"]) -> Float[Array, "rows columns slots 128"]:
+    """The descriptors of the mirror image, on a grid that is centred."""
+    entries = np.arange(LENGTH).reshape(BINS, BINS, ORIENTATIONS)
+    turned = entries[:, ::-1, (ORIENTATIONS // 2 - np.arange(ORIENTATIONS)) % ORIENTATIONS]
+    return descriptors[:, ::-1][..., turned.ravel()]
+
+
 def normalize_descriptors(
     histograms: Float[Array, "*shape 128"], root: bool, contrast: float
 ) -> Float[Array, "*shape 128"]:

@@ -24,7 +24,7 @@ def squared_hinge(
     features: Float[Array, "n d"],
     signs: Float[Array, "n problems"],
     costs: Float[Array, " problems"],
-    tolerance: float = 2e-3,
+    tolerance: float = 4e-3,
 ) -> tuple[Float[Array, "d problems"], Float[Array, " problems"]]:
     """Weights and intercepts. `signs` are 1, −1, or 0 for a row that a problem leaves out.
 

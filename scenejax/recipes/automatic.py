@@ -93,7 +93,7 @@ def sparse(train: Data, images: int, minutes: float | None) -> Chain:
     affordable = (
         _allowance(minutes, images)
         * machine_rate()
-        / (_OPERATIONS_PER_DESCRIPTOR * recipe.codes.atoms / 1024 * len(sizes))
+        / (_OPERATIONS_PER_DESCRIPTOR * recipe.codes.atoms / 1024 * len(sizes) * 2)
     )
     step = math.ceil(max(min(recipe.sift.step, side / 16), side / math.sqrt(max(affordable, 36))))
     levels = max(

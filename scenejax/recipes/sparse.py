@@ -1,6 +1,6 @@
 """The sparse-coding paper's method, and its baselines."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from scenejax.stages.base import Stage, require_known
 from scenejax.stages.checks import require_positive
@@ -20,7 +20,7 @@ class SparseRecipe:
 
     Attributes:
         sift, codes, pyramid, topics, head: The method's stages. Baselines share `sift`, and some `codes`.
-        normalize: What is done to the pooled codes, and to the topics' shares.
+        normalize: What is done to the pooled codes.
         topic_weight: The length of the topics' part of the feature; the codes' part has length 1.
         photos: Dictionaries learn from this folder, and so serve every split. With `None`, they learn from
             each split's training images.
@@ -28,10 +28,12 @@ class SparseRecipe:
         baselines: The methods to compare with.
     """
 
-    sift: SIFT = field(default_factory=lambda: SIFT(sizes=(8, 16, 32), root=True))
-    codes: SparseCodes = field(default_factory=lambda: SparseCodes(nonnegative=True))
+    sift: SIFT = field(default_factory=lambda: SIFT(sizes=(12, 24), step=10, root=True, mirror=True))
+    codes: SparseCodes = field(default_factory=lambda: SparseCodes(penalty=0.2, nonnegative=True))
     pyramid: Pyramid = field(default_factory=lambda: Pyramid(pooling="sum"))
-    normalize: Normalize = field(default_factory=lambda: Normalize(power=0.5))
+    normalize: Normalize = field(
+        default_factory=lambda: Normalize(power=0.5, equalize=True, levels=(1, 1, 0.7))
+    )
     topics: Topics = field(default_factory=Topics)
     topic_weight: float = 0.5
     head: SVM = field(default_factory=lambda: SVM("rbf"))
@@ -51,7 +53,9 @@ class SparseRecipe:
 
     @property
     def topic_features(self) -> Chain:
-        return chain(plsa=self.topics, normalize=replace(self.normalize, weight=self.topic_weight))
+        """Every cell's shares sum to 1, so each level is weighted down to the same length in all."""
+        levels = tuple(0.5**level for level in range(5))
+        return chain(plsa=self.topics, normalize=Normalize(0.5, levels=levels, weight=self.topic_weight))
 
     def pipeline(self) -> Chain:
         """The paper's method."""

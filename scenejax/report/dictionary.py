@@ -24,17 +24,17 @@ class DictionaryPictures(NamedTuple):
 
 def dictionary_pictures(model: Model, training: Data) -> DictionaryPictures:
     encoder, images = model.pipeline["encoder"], training.sample(_IMAGES)
+    sift, pixels = model.pipeline.setting("encoder.sift"), images.stored()
     topics = model.state["features"]["topics"]["plsa"]["topics"]
     topic_of_atom = (topics / topics.sum(0))[:_TOPICS]
     use, strengths, places = np.zeros(topics.shape[1]), [], []
     for [codes], _ in encoder.transform(model.state["encoder"], images).batches(1):
+        codes = codes[:, :, : len(sift.sizes)] if sift.mirror and not sift.keypoints else codes
         flat = np.abs(codes).reshape(-1, codes.shape[-1])
         use += flat.sum(0)
         affinity = flat @ topic_of_atom.T
         strengths.append(affinity.max(0))
         places.append(np.transpose(np.unravel_index(affinity.argmax(0), codes.shape[:-1])))
-
-    sift, pixels = model.pipeline.setting("encoder.sift"), images.stored()
 
     def patch(image: int, row: int, column: int, slot: int) -> np.ndarray:
         centres, half = sift.centres(pixels.shape[1]), sift.sizes[slot] / 2

@@ -22,8 +22,11 @@ def write_arrays(folder: Path, tree: PyTree) -> Any:
     arrays: dict[str, np.ndarray] = {}
     layout = _describe(tree, arrays)
     if arrays:
-        with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
-            checkpointer.save(folder, arrays)
+        try:
+            with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
+                checkpointer.save(folder, arrays)
+        except Exception as error:  # TensorStore reports a full disk as ValueError.
+            raise OSError(f"Cannot write {folder.parent}. Is the disk full? ({str(error)[:200]})") from error
         # Orbax notes the folder's full path there, which a shared model should not give away.
         (folder / "commit_success.txt").write_text("")
     return layout

@@ -19,6 +19,7 @@ from scenejax.stages.checks import require, require_one_of, require_positive, re
 from scenejax.stages.head_inputs import flat_rows
 from scenejax.stages.registry import register
 
+_EQUALIZED_IMAGES = 500
 _MOST_TOPIC_VALUES = 2**23
 _MOST_PCA_VALUES = 2**27
 
@@ -99,6 +100,7 @@ class Normalize(Stage):
 
     Attributes:
         power: First, each value is raised to this, keeping its sign. 0.5 suits counts.
+        equalize: Then each atom is divided by its spread over the training cells, so that rare ones count.
         levels: A weight for each level of a pyramid, the coarsest first; further levels get the last one.
         each_cell: Before weighting, give each cell of a pyramid the same length.
         norm: 2 for Euclidean length, or 1 for the sum, which suits the intersection kernel.
@@ -108,6 +110,7 @@ class Normalize(Stage):
     uses_labels: ClassVar[bool] = False
 
     power: float = 1
+    equalize: bool = False
     levels: tuple[float, ...] = (1.0,)
     each_cell: bool = False
     norm: int = 2
@@ -119,12 +122,22 @@ class Normalize(Stage):
         require_positive(self, "power", "weight")
         require_one_of(self, "norm", 1, 2)
 
+    def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+        if not self.equalize:
+            return {}, {}
+        plain = Normalize(self.power).transform({}, data.sample(_EQUALIZED_IMAGES)).array()
+        cells = plain.reshape(len(plain), -1, data.shape[-1])
+        levels = cell_levels(cells.shape[1])
+        spread = cells[:, levels == levels[-1]].std((0, 1))
+        return {"scale": 1 / (spread + 0.1 * spread.mean() + 1e-12)}, {}
+
     def apply(self, state: PyTree, x: Float[Array, "n ..."]) -> Float[Array, "n features"]:
         def to_unit_length(x: Array) -> Array:
             return x / (jnp.linalg.norm(x, self.norm, -1, keepdims=True) + 1e-12)
 
         raised = jnp.sqrt(jnp.abs(x)) if self.power == 0.5 else jnp.abs(x) ** self.power
         cells = (jnp.sign(x) * raised).reshape(len(x), -1, x.shape[-1])
+        cells = cells * state["scale"][None, None] if self.equalize else cells
         weights = np.take(np.float32(self.levels), cell_levels(cells.shape[1]), mode="clip")
         cells = (to_unit_length(cells) if self.each_cell else cells) * weights[None, :, None]
         return self.weight * to_unit_length(cells.reshape(len(x), -1))

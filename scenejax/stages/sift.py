@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from scenejax.ops.pixels import luminance
-from scenejax.ops.sift import LENGTH, gradient_histograms, grid_centres, normalize_descriptors
+from scenejax.ops.sift import LENGTH, gradient_histograms, grid_centres, mirrored, normalize_descriptors
 from scenejax.stages.base import Shape, Stage, require_images
 from scenejax.stages.checks import require, require_whole
 from scenejax.stages.registry import register
@@ -28,6 +28,8 @@ class SIFT(Stage):
         sizes: The patches' sides in pixels. Each place of the grid has one slot for each.
         step: Pixels between places.
         root: RootSIFT: the square root of each entry, at unit length.
+        mirror: Add as many slots again with the mirror image's descriptors, so that pooled features do not
+            tell left from right.
         blur: The smoothing before gradients are taken, as σ over the patch's side.
         contrast: Descriptors of patches with less contrast than this shrink towards zero.
         keypoints: Use scikit-image's detector, on the host, instead of a grid. Each cell of an 8 × 8 grid
@@ -39,6 +41,7 @@ class SIFT(Stage):
     sizes: tuple[int, ...] = (16,)
     step: int = 8
     root: bool = False
+    mirror: bool = False
     blur: float = 0.05
     contrast: float = 0.005
     keypoints: bool = False
@@ -75,7 +78,8 @@ class SIFT(Stage):
         def describe(image: Float[Array, "h w"]) -> Array:
             rows, columns = map(self.centres, image.shape)
             each = [gradient_histograms(image, rows, columns, size, self.blur * size) for size in self.sizes]
-            return normalize_descriptors(jnp.stack(each, 2), self.root, self.contrast)
+            own = normalize_descriptors(jnp.stack(each, 2), self.root, self.contrast)
+            return jnp.concatenate([own, mirrored(own)], 2) if self.mirror else own
 
         return jax.vmap(describe)(grey) if len(grey) > 1 else describe(grey[0])[None]
 

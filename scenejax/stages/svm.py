@@ -26,7 +26,7 @@ from scenejax.stages.head_inputs import (
 from scenejax.stages.held_out import judge, smoothed_accuracy
 from scenejax.stages.registry import register
 
-COSTS = np.array([0.1, 1, 10, 100], np.float32)
+COSTS = np.array([0.3, 3, 30], np.float32)
 _VALUES_PER_SOLVE = 2**22
 
 
@@ -37,7 +37,7 @@ class SVM(Stage):
     Attributes:
         kernel: "linear", "rbf", or "intersection" for histograms.
         c: The cost of a violated margin, on features scaled to a mean squared length of 1. `None` chooses
-            among 0.1, 1, 10 and 100: on the validation view if there is one, else by cross-validation.
+            among 0.3, 3 and 30: on the validation view if there is one, else by cross-validation.
         gamma: The RBF kernel is exp(−γ‖a − b‖²), on the same scale.
         folds: The folds of the cross-validation. A group of images stays in one fold.
         support: Past 6,000 images, the kernel is approximated on this many of them (Nyström).
@@ -47,7 +47,7 @@ class SVM(Stage):
     kernel: str = "linear"
     c: float | None = None
     gamma: float = 0.5
-    folds: int = 5
+    folds: int = 4
     support: int = 2048
     sharpness: float | None = None
 

@@ -89,8 +89,10 @@ class SplitFits:
             sides = [self._encoded.pooled[front].take(rows) for rows in self._rows]
             state, info = stage.fit(stage_key(stage_key(self._key, "features"), name), sides[0])
             outputs = [stage.transform(state, side) for side in sides]
-            # A branch that learns nothing is cheaper to compute again than to keep.
-            outputs = [each.cached() if jax.tree.leaves(state) else each for each in outputs]
+            # What is no smaller than the pooled codes is cheaper to compute again than to keep.
+            outputs = [
+                each.cached() if each.shape[0] < math.prod(sides[0].shape) else each for each in outputs
+            ]
             self._branches[front, stage] = state, info, outputs
         return self._branches[front, stage]
 

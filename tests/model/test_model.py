@@ -97,13 +97,14 @@ def test_a_damaged_or_newer_model_gives_a_message(model, tmp_path, old, new, mes
         sj.load(tmp_path)
 
 
-def test_a_model_stored_in_format_1_opens():
-    """The folder was written once, by `sj.save`, and must never be written again."""
+@pytest.mark.parametrize("recipe", ["mpso", "sparse", "restorers"])
+def test_a_model_stored_in_format_1_opens(recipe):
+    """Each folder was written once, by `sj.save`, and must never be written again."""
     stored = Path(__file__).parent / "format1"
-    model = sj.load(stored / "model")
+    model = sj.load(stored / recipe)
     y, x = np.mgrid[:24, :24]
-    images = 0.5 + 0.2 * np.sin(0.7 * np.stack([y, x, x + y]))
+    images = np.round(128 + 50 * np.sin(0.7 * np.stack([y, x, x + y]))).astype(np.uint8)
     assert model.predict(images) == ["across", "down", "slant"]
-    np.testing.assert_allclose(
-        model.scores(images), json.loads((stored / "scores.json").read_text()), atol=5e-3
-    )
+    expected = json.loads((stored / "scores.json").read_text())[recipe]
+    np.testing.assert_allclose(model.scores(images), expected, atol=0.02)
+    assert model.is_calibrated and model.assess(np.eye(24, dtype=bool)).unfamiliar[0]

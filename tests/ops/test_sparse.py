@@ -53,6 +53,15 @@ def test_dense_sift_equals_opencv(size):
     np.testing.assert_allclose(rooted**2, ours / ours.sum(1, keepdims=True), atol=1e-5)
 
 
+def test_mirrored_descriptors_are_those_of_the_mirror_image():
+    image = photos.camera()[None, 100:150, 200:261, None] / np.float32(255)
+    both, other = (
+        sj.SIFT((8, 16), mirror=True).apply({}, image),
+        sj.SIFT((8, 16)).apply({}, image[:, :, ::-1]),
+    )
+    np.testing.assert_allclose(both[..., 2:, :], other, atol=1e-3)
+
+
 @pytest.mark.parametrize("nonnegative", [False, True])
 @pytest.mark.parametrize("solve", [sj.ops.ista, sj.ops.fista, sj.ops.working_set])
 def test_solvers_reach_the_lasso_optimum_and_bound_their_error(solve, nonnegative, descriptors):

@@ -47,7 +47,7 @@ CASES = {
     "llc": (coding(sj.LLC(8, 500, 3)), {"it.neighbours": sj.Int(2, 3)}),
     "pyramid": (coding(WORDS), {"pyramid.pooling": sj.Choice("sum", "max")}),
     "topics": (coding(WORDS, sj.Topics(4, 5, 5)), {"rest.0.count": sj.Int(3, 4)}),
-    "normalize": (coding(WORDS, sj.Normalize(0.5, (1, 2), True)), {"rest.0.weight": sj.Choice(1, 2)}),
+    "normalize": (coding(WORDS, sj.Normalize(0.5, True, (1, 2), True)), {"rest.0.weight": sj.Choice(1, 2)}),
     "pca": (coding(WORDS, sj.PCA(5)), {"rest.0.count": sj.Int(4, 5)}),
     "svm": (
         coding(WORDS).with_settings({"head": sj.SVM("intersection")}),
