@@ -78,12 +78,12 @@ def run() -> Iterator[Row]:
     ]
     for stage, library, peer in peers:
         for name, images in sets.items():
-            sides = [
+            sides: list[Callable] = [
                 stage.transform(state, sj.Data.unlabelled(images)).stored,
                 # PyTorch spreads one image over the cores; OpenCV does better with a thread for each.
                 partial(in_parallel if library == "OpenCV" else one_by_one, peer, images),
             ]
-            apart = np.abs(np.subtract(*(side() for side in sides), dtype=np.float32)).mean()  # type: ignore[call-overload]
+            apart = np.abs(np.subtract(*(side() for side in sides), dtype=np.float32)).mean()
             ours, theirs = median_seconds(*sides)
             yield Row(
                 f"{type(stage).__name__}, {name}", library, ours, theirs, "mean levels apart", float(apart), 0

@@ -45,7 +45,7 @@ def photo_tiles(source: str | os.PathLike, side: int, most: int) -> Data:
             pixels = zoomed[number % len(zoomed)]
             top, left = random.integers(np.subtract(pixels.shape, side - 1))
             tile = pixels[top : top + side, left : left + side][:: random.choice([1, -1])]
-            tiles.append(np.rot90(tile, random.integers(4)).copy())
+            tiles.append(np.rot90(tile, int(random.integers(4))).copy())
         return tiles
 
     tiles = np.stack([tile for some in read_all(cut, len(files)) for tile in some])

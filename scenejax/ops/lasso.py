@@ -79,7 +79,9 @@ def _solve(
 
 def _mend(solution: Solution, x: Signals, solve: Callable[..., Solution], tolerance: float) -> Solution:
     """Solves again, a few at a time, the signals whose gap is too wide."""
-    wide, size = solution.gap > tolerance, min(_STRAGGLERS_AT_ONCE, len(x))
+    # An accelerator takes as long for one signal as for thousands.
+    size = _STRAGGLERS_AT_ONCE if jax.default_backend() == "cpu" else -(-len(x) // 4)
+    wide, size = solution.gap > tolerance, min(size, len(x))
     [stragglers] = jnp.nonzero(wide, size=len(x), fill_value=jnp.argmax(wide))
 
     def some(number: Array, solution: Solution) -> Solution:

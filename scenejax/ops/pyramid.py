@@ -20,7 +20,7 @@ def pyramid_pool(
     codes: Float[Array, "n rows columns *more atoms"], levels: int, pooling: str
 ) -> Float[Array, "n cells atoms"]:
     """The "max" or "sum" of absolute codes over 1, 4, 16… cells, the coarsest first. An empty cell is 0."""
-    reduce = {"max": jnp.max, "sum": jnp.sum}[pooling]
+    reduce = getattr(jnp, pooling)
     n, side, atoms = len(codes), 2 ** (levels - 1), codes.shape[-1]
     rows, columns = (
         [slice(*ends) for ends in pairwise(np.rint(np.linspace(0, length, side + 1)).astype(int))]

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 # Below this share of the largest eigenvalue, float32 eigenvalues are rounding noise.
 _NOISE_FLOOR = 1e-6
 
 
-def exact_matmul(a: Array, b: Array) -> Array:
+def exact_matmul(a: ArrayLike, b: ArrayLike) -> Array:
     """`a @ b` without the rounding of inputs that GPUs and TPUs do by default."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 

@@ -16,13 +16,13 @@ from scenejax.stages.patch_restorers import ANR, SC, APlus
 from scenejax.stages.registry import register
 from scenejax.stages.srcnn import SRCNN
 from scenejax.stages.super_resolution import PHOTO_TILE
-from scenejax.swarm.space import Choice, Int, LogReal
+from scenejax.swarm.space import Choice, Dimension, Int, LogReal
 from scenejax.tuning.effort import Effort
 from scenejax.tuning.single import search
 
 _SEARCHED_TILES = 2**26 // PHOTO_TILE**2
 _HELD_OUT = 0.15
-_SPACE = {
+_SPACE: dict[str, Dimension] = {
     "restore.size1": Int(5, 9, step=2),
     "restore.size2": Int(1, 5, step=2),
     "restore.size3": Int(3, 5, step=2),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image
+from PIL import Image, ImageOps
 
 from scenejax.data.dataset import Data
 from scenejax.model.fitted import Model
@@ -40,10 +40,12 @@ def dictionary_pictures(model: Model, training: Data) -> DictionaryPictures:
         centres, half = sift.centres(pixels.shape[1]), sift.sizes[slot] / 2
         box = (centres[column] - half, centres[row] - half, centres[column] + half, centres[row] + half)
         whole = Image.fromarray(pixels[image].squeeze())
-        return np.atleast_3d(whole.crop(box).resize((_PATCH_PIXELS, _PATCH_PIXELS)))
+        # SIFT is blind to contrast, so a faint patch can be a topic's best.
+        shown = ImageOps.autocontrast(whole.crop(box).resize((_PATCH_PIXELS, _PATCH_PIXELS)))
+        return np.atleast_3d(np.asarray(ImageOps.expand(shown, 1, "white")))
 
     # A keypoint's slot does not say where it was.
-    best_images = [] if sift.keypoints else np.argsort(-np.transpose(strengths))[:, :_PATCHES]
+    best_images = np.argsort(-np.transpose(strengths))[: 0 if sift.keypoints else None, :_PATCHES]
     strips = [
         np.hstack([patch(i, *places[i][topic]) for i in best]) for topic, best in enumerate(best_images)
     ]

@@ -97,7 +97,7 @@ class PatchRestorer(SuperResolver):
         sums = in_parallel(
             lambda some: _code_moments(self.coder, atoms, features[some], details[some]), batches
         )
-        gram, cross = (np.sum(each, 0, np.float64) for each in zip(*sums, strict=True))
+        gram, cross = (np.array(each, np.float64).sum(0) for each in zip(*sums, strict=True))
         return np.linalg.solve(gram + 1e-2 * np.eye(len(gram)), cross).astype(np.float32)
 
 

@@ -138,7 +138,7 @@ class Normalize(Stage):
         raised = jnp.sqrt(jnp.abs(x)) if self.power == 0.5 else jnp.abs(x) ** self.power
         cells = (jnp.sign(x) * raised).reshape(len(x), -1, x.shape[-1])
         cells = cells * state["scale"][None, None] if self.equalize else cells
-        weights = np.take(np.float32(self.levels), cell_levels(cells.shape[1]), mode="clip")
+        weights = np.take(np.array(self.levels, np.float32), cell_levels(cells.shape[1]), mode="clip")
         cells = (to_unit_length(cells) if self.each_cell else cells) * weights[None, :, None]
         return self.weight * to_unit_length(cells.reshape(len(x), -1))
 

@@ -83,8 +83,8 @@ class Scoring(Experiment):
     def run(self, workdir: str | os.PathLike) -> Results:
         began, model = time.monotonic(), load(self.model)
         data = load_data(self.source, model.preparation.size, skip_unreadable=self.skip_unreadable)
-        has_test = data.splits is not None and (data.splits == "test").any()
-        test = (data.take(data.splits == "test") if has_test else data).relabelled(model.classes)
+        has_test = (in_test := np.asarray(data.splits) == "test").any()
+        test = (data.take(in_test) if has_test else data).relabelled(model.classes)
         summary = f"{len(test)} images{', the test part of the data' * bool(has_test)}."
         summary += f" {len(data.skipped)} unreadable files were skipped." * bool(data.skipped)
         facts = {

@@ -1,151 +1,44 @@
 """Does restoring poor images make them easier to classify?"""
 
 import logging
-from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import jax
 import numpy as np
-from jaxtyping import PRNGKeyArray, PyTree
+from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
-from scenejax.data.decoding import Preparation
 from scenejax.model.evaluation import Evaluation, paired_difference
-from scenejax.model.fitted import Model
 from scenejax.model.storage import save
 from scenejax.recipes.quality import Condition, QualityGrid
 from scenejax.report.quality import quality_page, quality_table
 from scenejax.runtime.batching import release_free_memory
-from scenejax.stages.base import Stage
 from scenejax.stages.checks import require_whole
-from scenejax.stages.compose import Chain, chain
-from scenejax.stages.held_out import smoothed_accuracy
-from scenejax.stages.joint import JointSRCNN
-from scenejax.stages.simple import Identity
 from scenejax.studies.breakdowns import breakdowns
 from scenejax.studies.experiment import Outcome, Results
+from scenejax.studies.restorer_trials import Trials, example
 from scenejax.studies.study import Parts, Study
 from scenejax.tuning.journal import Journal
 
 _BASELINES = ("clean_trained", "degraded_trained")
 
 
-@dataclass(frozen=True)
-class _Classifier:
-    """Features fitted on training images, and a head with its ridge chosen on validation images."""
-
-    pipeline: Chain
-    state: PyTree
-    final: PyTree
-
-    @staticmethod
-    def of(key: PRNGKeyArray, pipeline: Chain, sources: list[Parts], judge: Data) -> "_Classifier":
-        """Trains on all the `sources` together. The final head learns from their validation images too."""
-        train, validation = (reduce(Data.join, side) for side in list(zip(*sources, strict=True))[:2])
-        features, head = pipeline["features"], pipeline["head"]
-        state = features.fit(key, train)[0]
-        train, validation, judge = (
-            features.transform(state, each).cached() for each in (train, validation, judge)
-        )
-        first, info = head.fit(key, replace(train, validation=judge))
-        final = head.settled(info).fit(key, train.join(validation))[0]
-        return _Classifier(
-            pipeline.settled({"head": info}),
-            {"features": state, "head": first},
-            {"features": state, "head": final},
-        )
-
-    def row(self, shown: Parts) -> Results:
-        validation = self.pipeline.transform(self.state, shown.validation).array()
-        predictions = self.pipeline.transform(self.final, shown.test).array().argmax(1)
-        return {
-            "validation": smoothed_accuracy(validation, shown.validation.labels),
-            "predictions": predictions.tolist(),
-        }
-
-
-class _Trials:
-    """Fits on one split. What several rows need is fitted once."""
-
-    def __init__(self, key: PRNGKeyArray, grid: QualityGrid, clean: Parts) -> None:
-        self._key, self._grid, self._clean = key, grid, clean
-        self._clean_trained: dict[str, _Classifier] = {}
-
-    def _pipeline(self, name: str) -> Chain:
-        return chain(features=self._grid.features()[name], head=self._grid.head).suited_to(
-            self._clean.train.shape
-        )
-
-    def clean_trained(self, name: str) -> _Classifier:
-        if name not in self._clean_trained:
-            self._clean_trained[name] = _Classifier.of(
-                self._key, self._pipeline(name), [self._clean], self._clean.validation
-            )
-        return self._clean_trained[name]
-
-    def under(self, condition: Condition, model_folder: Path | None) -> Results:
-        """Each classifier's rows, and one example image under each restorer."""
-        clean, poor = self._clean, Parts(*map(condition, self._clean))
-        restored: dict[Stage, tuple[Stage, PyTree, Parts]] = {Identity(): (Identity(), {}, poor)}
-        cells, pictures = {}, {"clean": clean, "degraded": poor}
-        for name, features in self._grid.features().items():
-            plans = {"degraded_trained": (Identity(), [poor]), "augmented": (Identity(), [clean, poor])}
-            for label, restorer in self._grid.restorers_for(condition, features).items():
-                if restorer not in restored:
-                    restored[restorer] = self._restore(restorer, poor, restored)
-                pictures.setdefault(label, mended := restored[restorer][2])
-                plans |= {
-                    label: (restorer, [mended]),
-                    f"{label}+augmented": (restorer, [clean, poor, mended]),
-                }  # type: ignore[dict-item]
-            fitted = {"clean_trained": (Identity(), self.clean_trained(name))} | {
-                label: (
-                    restorer,
-                    _Classifier.of(
-                        self._key, self._pipeline(name), sources, restored[restorer][2].validation
-                    ),
-                )
-                for label, (restorer, sources) in plans.items()
-            }
-            cells[name] = {
-                label: each.row(restored[restorer][2]) for label, (restorer, each) in fitted.items()
-            }
-            if model_folder and len(cells) == 1:
-                restorer, best = fitted[_chosen(cells[name])]
-                stage, state, _ = restored[restorer]
-                pipeline, prepare = (
-                    chain(restore=stage, **dict(best.pipeline.parts)),
-                    Preparation(*clean.train.shape[1:]),
-                )
-                save(
-                    Model(pipeline, {"restore": state, **best.final}, clean.train.classes, prepare),
-                    model_folder,
-                    overwrite=True,
-                )
-            logging.getLogger(__name__).info("Done: %s at %s.", name, condition.title)
-            release_free_memory()
-        examples = {
-            label: parts.test.sample(1).map(_thumbnail, images=True).stored()[0].tolist()
-            for label, parts in pictures.items()
-        }
-        return {"cells": cells, "pictures": examples}
-
-    def _restore(self, restorer: Stage, poor: Parts, earlier: dict) -> tuple[Stage, PyTree, Parts]:
-        if isinstance(restorer, JointSRCNN) and restorer.restore in earlier:
-            state, info = restorer.fit(self._key, poor.train, start=earlier[restorer.restore][1])
-        else:
-            state, info = restorer.fit(self._key, poor.train)
-        return (
-            restorer.settled(info),
-            state,
-            Parts(*(restorer.transform(state, part).cached("Restoring") for part in poor)),
-        )
-
-
-def _thumbnail(images: jax.Array) -> jax.Array:
-    top = max(images.shape[1] - 96, 0) // 2
-    return images[:, top : top + 96, top : top + 96]
+def _measure(trials: Trials, condition: Condition, name: str, model_folder: Path | None) -> Results:
+    fits = trials.rows(condition, name)
+    rows = {label: classifier.row(shown.parts) for label, (shown, classifier) in fits.items()}
+    if model_folder:
+        shown, classifier = fits[_chosen(rows)]
+        save(classifier.behind(shown), model_folder, overwrite=True)
+    pictures = {
+        label: example(fit[0].parts)
+        for label, fit in fits.items()
+        if "_trained" not in label and "augmented" not in label
+    }
+    logging.getLogger(__name__).info("Done: %s at %s.", name, condition.title)
+    release_free_memory()
+    return {"rows": rows, "pictures": {"degraded": example(fits["augmented"][0].parts), **pictures}}
 
 
 def _chosen(rows: Results) -> str:
@@ -167,7 +60,7 @@ def compare_restorers(
     same call goes on from there, and the first choice is saved as its model.
     """
     grid, parts, journal = grid or QualityGrid(), Parts(train, validation, test), Journal(folder)
-    trials, one_hot = _Trials(key, grid, parts), np.eye(len(test.classes), dtype=bool)
+    trials, one_hot = Trials(key, grid, parts), np.eye(len(test.classes), dtype=bool)
 
     def scored(row: Results) -> Evaluation:
         return Evaluation(test.classes, test.labels, one_hot[row["predictions"]])
@@ -186,16 +79,18 @@ def compare_restorers(
     clean = journal.once(
         "clean", lambda: {name: trials.clean_trained(name).row(parts) for name in grid.classifiers}
     )
-    conditions, pictures = {}, {}
-    for number, condition in enumerate(grid.conditions()):
-        model_folder = folder / "model" if folder and not number else None
-        entry = journal.once(condition.title, partial(trials.under, condition, model_folder))
-        conditions[condition.title] = {
-            name: summed_up(rows, condition(test)) for name, rows in entry["cells"].items()
-        }
-        pictures[condition.title] = {
-            label: np.array(image, np.uint8) for label, image in entry["pictures"].items()
-        }
+    conditions: dict[str, Results] = {}
+    pictures: dict[str, dict[str, np.ndarray]] = {}
+    for condition in grid.conditions():
+        cells, shown, poor = {}, {"clean": example(parts)}, condition(test)
+        for name in grid.classifiers:
+            model_folder = folder / "model" if folder and not conditions and not cells else None
+            entry = journal.once(
+                f"{condition.title}, {name}", partial(_measure, trials, condition, name, model_folder)
+            )
+            cells[name], shown = summed_up(entry["rows"], poor), shown | entry["pictures"]
+        conditions[condition.title] = cells
+        pictures[condition.title] = {label: np.array(image, np.uint8) for label, image in shown.items()}
     accuracies = {name: scored(row).accuracy for name, row in clean.items()}
     return {"seconds": journal.seconds, "clean": accuracies, "conditions": conditions, "pictures": pictures}
 

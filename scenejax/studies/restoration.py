@@ -113,7 +113,7 @@ class RestorationStudy(Experiment):
                 photo[:, : photo.shape[1] // scale * scale, : photo.shape[2] // scale * scale]
                 for photo in photos
             ]
-            poor = [np.asarray(lower_resolution(photo, scale)) for photo in sharp]
+            poor = [np.asarray(lower_resolution(jax.numpy.asarray(photo), scale)) for photo in sharp]
             for name in self.methods:
                 seconds = journal.once(f"{name} {scale}", partial(self._train, name, scale, folder))
                 model = load(folder / "restorers" / f"{name}-{scale}")

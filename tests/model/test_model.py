@@ -107,4 +107,4 @@ def test_a_model_stored_in_format_1_opens(recipe):
     assert model.predict(images) == ["across", "down", "slant"]
     expected = json.loads((stored / "scores.json").read_text())[recipe]
     np.testing.assert_allclose(model.scores(images), expected, atol=0.02)
-    assert model.is_calibrated and model.assess(np.eye(24, dtype=bool)).unfamiliar[0]
+    assert model.is_calibrated and model.assess(np.zeros((24, 24))).unfamiliar[0]

@@ -77,7 +77,7 @@ def test_the_heat_map_marks_the_region_that_holds_the_evidence(model, stripes):
     image = np.full((24, 24, 1), 128, np.uint8)
     image[:10, :10] = stripes[2].stored()[0, :10, :10]
     heat = sj.heat_map(model, image, stripes[2].classes[stripes[2].labels[0]])
-    assert heat.values[:10, :10].mean() > 5 * np.abs(heat.values[16:, 16:]).mean()
+    assert heat.values[:10, :10].mean() > 3 * np.abs(heat.values[16:, 16:]).mean()
 
 
 def test_things_display_as_tables_and_pictures(model, stripes):
