@@ -1,5 +1,6 @@
 """What every entry point does around its work: logging, the compilation cache, and exit codes."""
 
+import io
 import logging
 import os
 import sys
@@ -32,6 +33,8 @@ def entry_point(
     log.setLevel(logging.INFO)
     # We state our own limit for pixels, and a file with odd metadata still shows its picture.
     warnings.filterwarnings("ignore", module="PIL")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         enable_compilation_cache()
         yield

@@ -12,6 +12,7 @@ class SRCNNNet(nn.Module):
     sizes: tuple[int, int, int]
     counts: tuple[int, int]
     residual: bool
+    damping: float = 0
 
     @property
     def margin(self) -> int:
@@ -19,7 +20,7 @@ class SRCNNNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "n h w 1"]) -> Float[Array, "n h2 w2 1"]:
-        y = nn.relu(Conv(self.counts[0], self.sizes[0], name="extract")(x - 0.5))
+        y = nn.relu(Conv(self.counts[0], self.sizes[0], damping=self.damping, name="extract")(x - 0.5))
         y = nn.relu(Conv(self.counts[1], self.sizes[1], name="map")(y))
         y = Conv(1, self.sizes[2], name="output")(y)
         inner = slice(self.margin, -self.margin or None)

@@ -13,7 +13,7 @@ from scenejax.stages.checks import require, require_whole
 from scenejax.stages.dcnn import DCNN
 from scenejax.stages.elm import ELM
 from scenejax.stages.joint import JointSRCNN
-from scenejax.stages.srcnn import SRCNN
+from scenejax.stages.srcnn import SRCNN, quick_srcnn
 
 JOINT = "joint_srcnn"
 SUITED = {
@@ -61,7 +61,7 @@ class QualityGrid:
     strength: float = 0.7
     restorers: tuple[str, ...] = ()
     joint_steps: int = 300
-    srcnn: SRCNN = field(default_factory=lambda: SRCNN(steps=3000))
+    srcnn: SRCNN = field(default_factory=lambda: quick_srcnn(2000))
     dcnn: DCNN = field(default_factory=lambda: DCNN(width=16, steps=700, views=2))
     head: ELM = field(default_factory=lambda: ELM(kernel="rbf"))
 
@@ -103,6 +103,6 @@ def whole_grid() -> QualityGrid:
         scales=(4, 3, 2),
         restorers=names,
         joint_steps=3000,
-        srcnn=SRCNN(steps=10_000),
+        srcnn=quick_srcnn(10_000),
         dcnn=DCNN(steps=5000),
     )

@@ -14,7 +14,7 @@ from scenejax.stages.compose import chain
 from scenejax.stages.filters import CLAHE, Bicubic, Bilateral, Dehaze, Restorer
 from scenejax.stages.patch_restorers import ANR, SC, APlus
 from scenejax.stages.registry import register
-from scenejax.stages.srcnn import SRCNN
+from scenejax.stages.srcnn import SRCNN, quick_srcnn
 from scenejax.stages.super_resolution import PHOTO_TILE
 from scenejax.swarm.space import Choice, Dimension, Int, LogReal
 from scenejax.tuning.effort import Effort
@@ -26,9 +26,9 @@ _SPACE: dict[str, Dimension] = {
     "restore.size1": Int(5, 9, step=2),
     "restore.size2": Int(1, 5, step=2),
     "restore.size3": Int(3, 5, step=2),
-    "restore.count1": Int(32, 64, step=16),
-    "restore.count2": Int(16, 32, step=16),
-    "restore.learning_rate": LogReal(1e-3, 6e-3),
+    "restore.count1": Int(48, 64, step=16),
+    "restore.count2": Int(24, 32, step=8),
+    "restore.learning_rate": LogReal(3e-3, 8e-3),
 }
 
 
@@ -44,10 +44,10 @@ class SearchedSRCNN(Restorer):
         minutes: A time budget, which includes the winner's training.
     """
 
-    start: SRCNN = field(default_factory=lambda: SRCNN(steps=6000))
+    start: SRCNN = field(default_factory=lambda: quick_srcnn(6000))
     particles: int = 6
     generations: int = 2
-    trial_steps: int = 900
+    trial_steps: int = 600
     minutes: float | None = None
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
@@ -86,8 +86,8 @@ def restorers(scale: int = 3, photos: str | os.PathLike | None = None) -> dict[s
         "sc": SC(scale=scale, photos=photos),
         "anr": ANR(scale=scale, photos=photos),
         "aplus": APlus(scale=scale, photos=photos),
-        "srcnn": SRCNN(scale=scale, photos=photos),
-        "mpso_srcnn": SearchedSRCNN(SRCNN(steps=6000, scale=scale, photos=photos)),
+        "srcnn": quick_srcnn(2500, scale, photos),
+        "mpso_srcnn": SearchedSRCNN(quick_srcnn(6000, scale, photos)),
     }
 
 

@@ -103,7 +103,7 @@ class DCNN(Trained):
     def _optimizer(self) -> optimizers.Optimizer:
         if self.optimizer == "adam":
             return optimizers.adam(self.weight_decay)
-        return optimizers.muon(self.weight_decay, first_layer="conv0")
+        return optimizers.muon(self.weight_decay, adam_layer="conv0")
 
     def suited_to(self, shape: Shape) -> Self:
         require_images(self, shape)

@@ -1,5 +1,6 @@
 """The MPSO paper's restorer."""
 
+import os
 from functools import partial
 from typing import ClassVar
 
@@ -15,7 +16,7 @@ from scenejax.ops.augment import crop_patches
 from scenejax.ops.pixels import from_uint8, luminance, with_luminance
 from scenejax.ops.tiles import filter_in_tiles
 from scenejax.stages.base import Cost, Shape
-from scenejax.stages.checks import require_one_of, require_positive, require_whole
+from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
 from scenejax.stages.registry import register
 from scenejax.stages.super_resolution import Pairs, SuperResolver
 from scenejax.stages.trained import Trained
@@ -37,7 +38,9 @@ class SRCNN(SuperResolver, Trained):
         count1, count2: The two filter counts.
         batch_size: Patches in a step.
         residual: Learn the difference from the input.
-        optimizer: "adam", or "sgd" for the paper's rule.
+        optimizer: "adam"; "muon", which wants about three times the rate; or "sgd" for the paper's rule.
+        damping: The share of its mean that each first filter loses. Brightness dwarfs detail, so 0.9 trains
+            much faster.
     """
 
     paddable: ClassVar[tuple[str, ...]] = ("size1", "size2", "size3", "count1", "count2")
@@ -52,6 +55,7 @@ class SRCNN(SuperResolver, Trained):
     batch_size: int = 16
     residual: bool = True
     optimizer: str = "adam"
+    damping: float = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,14 +63,19 @@ class SRCNN(SuperResolver, Trained):
         require_whole(self, "size1", "size2", "size3", most=31, odd=True)
         require_whole(self, "count1", "count2", "batch_size", most=4096)
         require_positive(self, "learning_rate")
-        require_one_of(self, "optimizer", "adam", "sgd")
+        require_one_of(self, "optimizer", "adam", "muon", "sgd")
+        require(self, "damping", 0 <= self.damping <= 1, "from 0 to 1")
 
     @property
     def net(self) -> SRCNNNet:
-        return SRCNNNet((self.size1, self.size2, self.size3), (self.count1, self.count2), self.residual)
+        return SRCNNNet(
+            (self.size1, self.size2, self.size3), (self.count1, self.count2), self.residual, self.damping
+        )
 
     @property
     def _optimizer(self) -> optimizers.Optimizer:
+        if self.optimizer == "muon":
+            return optimizers.muon(0, adam_layer="output")
         return optimizers.adam() if self.optimizer == "adam" else optimizers.sgd(slow_layer="output")
 
     def examples(self, data: Data) -> Pairs:
@@ -111,3 +120,8 @@ class SRCNN(SuperResolver, Trained):
 
     def cost(self, shape: Shape, count: int) -> Cost:
         return Cost(self.steps * self.step_cost(shape), shape[0] * shape[1] * self._pixel_cost())
+
+
+def quick_srcnn(steps: int, scale: float = 3, photos: str | os.PathLike | None = None) -> SRCNN:
+    """The 9-1-5 network, with the training that gains most in a given time."""
+    return SRCNN(steps=steps, learning_rate=8e-3, optimizer="muon", damping=0.9, scale=scale, photos=photos)

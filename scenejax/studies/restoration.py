@@ -29,7 +29,7 @@ from scenejax.stages.base import Stage, require_known
 from scenejax.stages.checks import require
 from scenejax.stages.compose import chain
 from scenejax.stages.registry import to_json
-from scenejax.stages.srcnn import SRCNN
+from scenejax.stages.srcnn import SRCNN, quick_srcnn
 from scenejax.stages.super_resolution import PHOTO_TILE
 from scenejax.studies.experiment import Experiment, Outcome, Results
 from scenejax.tuning.journal import Journal
@@ -70,9 +70,9 @@ class RestorationStudy(Experiment):
     data: Photos = Photos()
     scales: tuple[int, ...] = (3, 2, 4)
     methods: tuple[str, ...] = METHODS
-    further_share: float = 0.12
-    srcnn: SRCNN = field(default_factory=lambda: SRCNN(steps=16_000))
-    searched: SearchedSRCNN = field(default_factory=lambda: SearchedSRCNN(SRCNN(steps=60_000), minutes=14))
+    further_share: float = 0.1
+    srcnn: SRCNN = field(default_factory=lambda: quick_srcnn(8000))
+    searched: SearchedSRCNN = field(default_factory=lambda: SearchedSRCNN(quick_srcnn(30_000), minutes=11))
 
     def __post_init__(self) -> None:
         require(

@@ -36,12 +36,12 @@ def adam(weight_decay: float = 0) -> Optimizer:
 
 
 @cache
-def muon(weight_decay: float, first_layer: str) -> Optimizer:
-    """Muon (Jordan et al. 2024) for the hidden kernels and Adam for the rest, on the schedule of `adam`."""
+def muon(weight_decay: float, adam_layer: str) -> Optimizer:
+    """Muon (Jordan et al. 2024) for all kernels but one, and Adam for the rest, on the schedule of `adam`."""
 
     def layouts(params: PyTree) -> PyTree:
         def layout(path: tuple, leaf: Array) -> optax.contrib.MuonDimensionNumbers | None:
-            hidden = leaf.ndim == 4 and path[0].key != first_layer
+            hidden = leaf.ndim == 4 and path[0].key != adam_layer
             return optax.contrib.MuonDimensionNumbers((0, 1, 2), 3) if hidden else None
 
         return jax.tree.map_with_path(layout, params)

@@ -24,7 +24,9 @@ def assert_trees_close(first, second, atol):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), first, second)
 
 
-@pytest.mark.parametrize("stage", [DCNN, replace(DCNN, optimizer="adam", learning_rate=3e-3), SRCNN])
+@pytest.mark.parametrize(
+    "stage", [DCNN, replace(DCNN, optimizer="adam", learning_rate=3e-3), SRCNN, replace(SRCNN, damping=0.9)]
+)
 def test_masked_equals_unmasked(stage, stripes):
     data, padded = stripes[0], stage.static(LARGEST)
     plain, _ = stage.fit(KEY, data)
