@@ -1,4 +1,4 @@
-"""The fusion paper on aerial images, split 80/20. Give your copy of AID as `--config.data.source`."""
+"""The fusion paper on aerial images, split 80/20. The default has a small copy of AID, and `:paper` all."""
 
 from ml_collections import ConfigDict
 
@@ -11,5 +11,9 @@ from scenejax.studies.protocol import Protocol
 def get_config(variant: str = "") -> ConfigDict:
     method = paper_protocol() if is_paper(variant) else FusionRecipe()
     return to_config(
-        FusionStudy(data=Protocol(source="aid150"), method=method, few_labels=(1, 5, 10, 20, 50))
+        FusionStudy(
+            data=Protocol(source="aid" if is_paper(variant) else "aid150"),
+            method=method,
+            few_labels=(1, 5, 10, 20, 50),
+        )
     )

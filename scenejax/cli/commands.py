@@ -59,7 +59,7 @@ def fit(
         from scenejax.studies.fitting import FitStudy
         from scenejax.studies.protocol import Protocol
 
-        protocol = Protocol(data, size, test_source=test, skip_unreadable=skip_unreadable)
+        protocol = Protocol(data, size, validation=0, test_source=test, skip_unreadable=skip_unreadable)
         run_and_tell(FitStudy(seed, protocol, method, minutes), out)
 
 

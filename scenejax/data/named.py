@@ -3,10 +3,14 @@
 import os
 from collections.abc import Callable
 from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from PIL import Image
+
 from scenejax.data.catalogue import TABLE, write_hub_set, write_tfds
+from scenejax.data.decoding import Preparation
 from scenejax.data.demo import write_demo, write_photos
 from scenejax.data.folders import Entry, image_files, list_classes
 from scenejax.data.tables import TABLE_SUFFIXES, read_table
@@ -82,6 +86,14 @@ def _thirteen_scenes(folder: Path) -> list[Entry]:
     return [entry for entry in list_classes(folder) if entry.label.lower() not in ("industrial", "store")]
 
 
+def _write_small_aid(folder: Path) -> None:
+    by_class = groupby(list_source("aid"), lambda entry: entry.label)
+    for label, entries in by_class:
+        (folder / label).mkdir()
+        for entry in islice(entries, 100):
+            Image.fromarray(Preparation(150, 3)(entry.file)).save(folder / label / f"{entry.file.stem}.png")
+
+
 _SCENES = from_archive(
     "Oliva and Torralba 2001; Fei-Fei and Perona 2005; Lazebnik, Schmid and Ponce 2006",
     "https://github.com/lionelmessi6410/Scene-Recognition-with-Bag-of-Words/archive/"
@@ -111,6 +123,7 @@ NAMED_SETS = {
         nested="101_ObjectCategories.tar.gz",
     ),
     "aid": from_hub("Xia et al. 2017", "blanchon/AID", 10_000),
+    "aid150": NamedSet("Xia et al. 2017", _write_small_aid, "class folders of AID's images"),
     "rsscn7": from_hub("Zou et al. 2015", "blanchon/RSSCN7", 2800),
     "sun397": from_tfds("Xiao et al. 2010", "sun397/standard-part1-120k"),
     "uc_merced": from_tfds("Yang and Newsam 2010", "uc_merced"),

@@ -28,15 +28,16 @@ def split(
         data: The images.
         seed: Chooses the split.
         test: The share of each class for testing.
-        validation: The share of the rest for validation.
+        validation: The share of the rest for validation. With 0, only a given validation split is kept.
         per_class: Instead of `test`: this many images a class for training and validation together.
         spare: A class that is too small for `per_class` keeps this many for testing, instead of an error.
         resplit: Ignore a split that came with the data.
     """
     require_classes(data)
-    for name, share in {"test": test, "validation": validation}.items():
-        if not 0 < share < 1:
-            raise InputError(f"The {name} share is {share}; it must be between 0 and 1.")
+    if not (0 < test < 1 and 0 <= validation < 1):
+        raise InputError(
+            f"The test share is {test} and the validation share {validation}; each must be between 0 and 1."
+        )
     if seed < 0:
         raise InputError(f"The seed is {seed}; it must be 0 or more.")
     random = np.random.default_rng(seed)
@@ -51,12 +52,12 @@ def split(
     rest = ~in_test & ~copies
     if (in_validation := rest & (given == "val")).any():
         in_validation = rest & np.isin(data.groups, data.groups[in_validation])
-    else:
+    elif validation:
         in_validation[rest] = _draw_share(data.take(rest), validation, random)
 
     train = replace(data.take(rest & ~in_validation), dropped=int(copies.sum()))
     parts = train, data.take(in_validation), data.take(in_test)
-    _check_parts(*parts)
+    _check_parts(*parts, needs_validation=validation > 0)
     return parts
 
 
@@ -131,15 +132,15 @@ def _draw(data: Data, quotas: Int[np.ndarray, " classes"], random: np.random.Gen
     return drawn
 
 
-def _check_parts(train: Data, validation: Data, test: Data) -> None:
+def _check_parts(train: Data, validation: Data, test: Data, needs_validation: bool) -> None:
     if untrained := [name for label, name in enumerate(train.classes) if label not in train.labels]:
         raise InputError(
             f"No training images are left for: {', '.join(map(repr, untrained))}. Add some, or, if all of "
             "them lie in val or test folders, ask for resplit."
         )
-    if not len(validation) or not len(test):
+    if (needs_validation and not len(validation)) or not len(test):
         counts = np.bincount(np.concatenate([part.labels for part in (train, validation, test)]))
         raise InputError(
             f"Too few images to split: the class {train.classes[counts.argmin()]!r} has {counts.min()}. Each "
-            "needs at least 3 different ones, from 3 different videos or groups if there are any."
+            f"needs at least {2 + needs_validation} different ones, from different videos or groups, if any."
         )

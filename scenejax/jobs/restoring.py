@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -29,10 +29,10 @@ _USUAL_SCALE = 2
 
 
 def restore_files(
-    paths: Iterable[str], out: Path, method: str, scale: int | None, overwrite: bool = False
+    paths: Sequence[str], out: Path, method: str, scale: int | None, overwrite: bool = False
 ) -> tuple[int, list[str]]:
     """Enlarges each image by bicubic and restores it. Returns the number written, and the faults."""
-    files = [named for named in named_files(paths) if not is_video(named.file)]
+    files = [named for named in named_files(paths) if not is_video(named.file) or named.given in paths]
     targets = _targets([named.inner for named in files], out)
     inputs = {named.file.resolve() for named in files}
     for target in targets:

@@ -21,7 +21,7 @@ METHODS = ("auto", "mpso", "fusion", "sparse")
 _SECOND_PASS_IMAGES = {"mpso": 3000, "fusion": 400}
 
 
-class Trained(NamedTuple):
+class Training(NamedTuple):
     """`features` is what enters the head, for all training images or a sample of them."""
 
     model: Model
@@ -37,7 +37,7 @@ def train(
     minutes: float | None = None,
     images: int | None = None,
     folder: Path | None = None,
-) -> Trained:
+) -> Training:
     """Trains on `data` and its validation view.
 
     Args:
@@ -74,13 +74,13 @@ def train(
             return _in_one_pass(key, pipeline.suited_to(data.shape), whole)
         model = fit(key, pipeline, data)
     features = model.feature_data(whole.sample(_SECOND_PASS_IMAGES.get(str(method), 3000))).cached("Features")
-    return Trained(replace(model, familiarity=familiarity(features)), features, found)
+    return Training(replace(model, familiarity=familiarity(features)), features, found)
 
 
-def _in_one_pass(key: PRNGKeyArray, pipeline: Chain, data: Data) -> Trained:
+def _in_one_pass(key: PRNGKeyArray, pipeline: Chain, data: Data) -> Training:
     """As `fit`, but keeps the features."""
     front, (name, head) = Chain(pipeline.parts[:-1]), pipeline.parts[-1]
     state, info, features = front.fit_and_pass(key, data)
     state[name], info[name] = head.fit(stage_key(key, name), features := features.cached())
     model = model_of(pipeline, state, info, data)
-    return Trained(replace(model, familiarity=familiarity(features)), features)
+    return Training(replace(model, familiarity=familiarity(features)), features)

@@ -60,7 +60,7 @@ class QualityGrid:
     scales: tuple[int, ...] = (4, 2)
     strength: float = 0.7
     restorers: tuple[str, ...] = ()
-    joint_steps: int = 300
+    joint_steps: int = 200
     srcnn: SRCNN = field(default_factory=lambda: quick_srcnn(2000))
     dcnn: DCNN = field(default_factory=lambda: DCNN(width=16, steps=700, views=2))
     head: ELM = field(default_factory=lambda: ELM(kernel="rbf"))

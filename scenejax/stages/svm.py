@@ -68,7 +68,7 @@ class SVM(Stage):
         data, is_exact = data.cached(), len(data) <= MOST_EXACT_ROWS
         state = self._scaling(data)
         state["support"] = support_rows(data if is_exact else data.sample(self.support), state)
-        own = np.asarray(kernel_between(self.kernel, state["support"], state["support"], self.gamma))
+        own = np.asarray(kernel_between(self.kernel, *[jax.device_put(state["support"])] * 2, self.gamma))
         if is_exact:
             centre = own.mean(0)
             root = np.asarray(kernel_root(own - centre - centre[:, None] + centre.mean()))

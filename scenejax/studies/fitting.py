@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import jax
 import numpy as np
@@ -34,6 +35,8 @@ _SHOWN = 12
 class FitStudy(Study):
     """What `scenejax fit` does. `method` and `minutes` are as for `recipes.methods.train`."""
 
+    needs_validation: ClassVar[bool] = False
+
     method: str = "auto"
     minutes: float | None = None
 
@@ -48,7 +51,7 @@ class FitStudy(Study):
         findings = check(images).findings
         for finding in findings:
             logging.getLogger(__name__).warning(finding.sentence)
-        data = replace(parts.train, validation=parts.validation)
+        data = replace(parts.train, validation=parts.validation if len(parts.validation) else None)
         model, features, found = train(
             key, data, self.method, minutes=self.minutes, images=len(images), folder=folder
         )

@@ -44,12 +44,18 @@ class _AllPooled:
         return [pyramid.apply({}, codes[encoder]) for encoder, pyramid in self.fronts]
 
     def __call__(self, states: list[PyTree], images: Array) -> Float[Array, "n values"]:
-        return jnp.concatenate([pooled.reshape(len(images), -1) for pooled in self.each(states, images)], 1)
+        """Square roots in half precision: they halve the memory, and no count can overflow them."""
+        rows = jnp.concatenate([pooled.reshape(len(images), -1) for pooled in self.each(states, images)], 1)
+        return jnp.sqrt(rows).astype(jnp.float16)
+
+
+def _unpacked(roots: Array) -> Array:
+    return roots.astype(jnp.float32) ** 2
 
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """Images, each method's fitted encoder, and the pooled codes of every image."""
+    """Images, each method's fitted encoder, and the square roots of every image's pooled codes."""
 
     images: Data
     states: dict[Chain, PyTree]
@@ -86,7 +92,7 @@ class SplitFits:
 
     def _branch(self, front: Front, name: str, stage: Stage) -> tuple[PyTree, Info, list[Data]]:
         if (front, stage) not in self._branches:
-            sides = [self._encoded.pooled[front].take(rows) for rows in self._rows]
+            sides = [self._encoded.pooled[front].take(rows).map(_unpacked) for rows in self._rows]
             state, info = stage.fit(stage_key(stage_key(self._key, "features"), name), sides[0])
             outputs = [stage.transform(state, side) for side in sides]
             # What is no smaller than the pooled codes is cheaper to compute again than to keep.

@@ -5,9 +5,10 @@ import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from scenejax.data import NAMED_SETS, Data
+from scenejax.errors import InputError
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.page import Example
 from scenejax.runtime.atomic import write_json
@@ -28,13 +29,18 @@ class Parts(NamedTuple):
 class Study(Experiment):
     """An experiment on a split of labelled images."""
 
+    needs_validation: ClassVar[bool] = True
+
     data: Protocol = field(default_factory=Protocol)
 
     def check(self) -> None:
         """Refuses what would fail later, such as missing files."""
 
     def parts(self) -> Parts:
-        return Parts(*self.data.split(self.data.load(), self.seed))
+        parts = Parts(*self.data.split(self.data.load(), self.seed))
+        if self.needs_validation and not len(parts.validation):
+            raise InputError("This experiment needs validation images: the validation share must be above 0.")
+        return parts
 
     def perform(self, parts: Parts, folder: Path) -> Outcome:
         raise NotImplementedError
@@ -63,6 +69,7 @@ class Study(Experiment):
             else ""
         )
         dropped += f" {len(train.skipped)} unreadable files were skipped." if train.skipped else ""
+        held = f", {len(validation)} validation" if len(validation) else ""
         named = NAMED_SETS.get(self.data.source)
         return {
             "source": self.data.source,
@@ -73,7 +80,7 @@ class Study(Experiment):
             "validation": len(validation),
             "dropped_copies": train.dropped,
             "skipped": train.skipped,
-            "summary": f"{len(train)} training, {len(validation)} validation and {len(test)} test images in "
+            "summary": f"{len(train)} training{held} and {len(test)} test images in "
             f"{len(train.classes)} classes: {height}×{width} {'grey' if channels == 1 else 'colour'}, "
             f"{degraded}.{dropped}",
         }

@@ -75,7 +75,7 @@ def test_a_run_folder_is_never_overwritten(run, images, tmp_path):
 def test_predict_goes_on_past_unreadable_files_and_keeps_text_as_text(run, images, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "new").mkdir()
-    for name in ("new/森 林.PNG", "=cmd.png"):
+    for name in ("new/森\u3000林.PNG", "=cmd.png"):
         shutil.copy(images / "=1+1/01.png", name)
     (tmp_path / "new/bad.jpg").write_text("text")
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (32, 32), np.uint8)).save("noise.png")
@@ -84,7 +84,7 @@ def test_predict_goes_on_past_unreadable_files_and_keeps_text_as_text(run, image
     assert result.exit_code == 1 and result.stdout.startswith("path,label,confidence,unsure,error")
     assert [row["path"] for row in rows] == [
         "./new/bad.jpg",
-        "./new/森 林.PNG",
+        "./new/森\u3000林.PNG",
         "./=cmd.png",
         "gone.png",
         "noise.png",
@@ -162,6 +162,15 @@ def test_restore_writes_copies_and_never_its_input(images, tmp_path):
         "Did you mean 'dehaze'"
         in scenejax("restore", tmp_path / "a.png", "--out", tmp_path / "b", "--method", "dehase").stderr
     )
+
+
+def test_one_label_a_class_is_enough(tmp_path, write_classes, hub_weights):
+    hub_weights("dinov2_small")
+    command = "fit", write_classes(tmp_path / "two", count=2), "--out", tmp_path / "run", "--minutes", 0.001
+    assert "3 training and 3 test images" in scenejax(*command).stderr
+    assert json.loads((tmp_path / "run/results.json").read_text())["test"]["accuracy"] > 0.6
+    result = scenejax("fit", write_classes(tmp_path / "one", count=1), "--out", tmp_path / "other")
+    assert result.exit_code == 2 and "the class 'across' has 1" in result.stderr
 
 
 @pytest.mark.parametrize("method", ["auto", "fusion"])

@@ -177,3 +177,9 @@ print(data.classes, rows, "tensorflow" in sys.modules)
     shutil.rmtree(tmp_path / "train")
     process = python("-c", read, **environment)
     assert process.stdout == f"('/a/across', '/d/down', '/s/slant') {expected} False\n", process.stderr
+
+
+def test_the_small_aid_is_made_from_the_whole(server, write_classes):
+    write_classes(server.root / "held/aid", ("Beach", "Port"), count=101)
+    data = sj.data.load("aid150")
+    assert (len(data), data.shape, data.classes) == (200, (150, 150, 3), ("Beach", "Port"))
