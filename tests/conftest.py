@@ -3,7 +3,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import av
 import jax
 import numpy as np
 import pytest
@@ -97,6 +96,8 @@ def hub_weights():
 @pytest.fixture(scope="session")
 def write_video():
     """Writes frames at five a second. `rotation` is the flag by which a player turns them anticlockwise."""
+
+    av = pytest.importorskip("av")
 
     def write(path, frames, rotation=0):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
@@ -12,6 +13,8 @@ from scenejax.errors import InputError
 from scenejax.ops.pieces import in_pieces
 from scenejax.ops.ridge import exact_matmul
 from scenejax.ops.thresholding import Atoms, Codes, Signals, Solution, duality_gap, fista, pull, shrink
+from scenejax.runtime.batching import call_padded, fill_in_batches
+from scenejax.runtime.population import on_accelerator
 
 # Signals lie along the last axis, where they fill the vector lanes.
 Slots = Float[Array, "slots n"]
@@ -21,6 +24,7 @@ Members = Int[Array, "slots n"]
 _SMALL, _LARGE = (24, (24, 24, 30, 40)), (48, (20, 30, 40, 60, 90))
 _SIGNALS_AT_ONCE = 64
 _STRAGGLERS_AT_ONCE = 16
+_SIGNALS_PER_CALL = 2048
 _LAST_PASS_TOLERANCE = 1e-4
 
 
@@ -80,7 +84,7 @@ def _solve(
 def _mend(solution: Solution, x: Signals, solve: Callable[..., Solution], tolerance: float) -> Solution:
     """Solves again, a few at a time, the signals whose gap is too wide."""
     # An accelerator takes as long for one signal as for thousands.
-    size = _STRAGGLERS_AT_ONCE if jax.default_backend() == "cpu" else -(-len(x) // 4)
+    size = -(-len(x) // 4) if on_accelerator() else _STRAGGLERS_AT_ONCE
     wide, size = solution.gap > tolerance, min(size, len(x))
     [stragglers] = jnp.nonzero(wide, size=len(x), fill_value=jnp.argmax(wide))
 
@@ -129,6 +133,14 @@ def sparse_code(x: ArrayLike, dictionary: ArrayLike, penalty: float, *, nonnegat
         raise InputError(f"Got signals {x.shape} and atoms {dictionary.shape}; give (n, d) and (atoms, d).")
     if not isinstance(penalty, jax.core.Tracer) and not penalty > 0:
         raise InputError(f"The penalty is {penalty}; it must be above 0.")
-    if not len(x):
-        return jnp.zeros((0, len(dictionary)))
-    return working_set(x, dictionary, penalty, nonnegative=nonnegative).codes
+
+    def solve(signals: ArrayLike) -> Codes:
+        return working_set(signals, dictionary, penalty, nonnegative=nonnegative).codes
+
+    is_traced = any(isinstance(value, jax.core.Tracer) for value in (x, dictionary, penalty))
+    if is_traced or 0 < len(x) <= _SIGNALS_PER_CALL or (len(x) and on_accelerator()):
+        return solve(x)
+    # One program keeps one core busy, so large inputs go as several calls side by side.
+    rows, codes = np.asarray(x), np.empty((len(x), len(dictionary)), np.float32)
+    fill_in_batches(codes, lambda part: call_padded(solve, rows[part], _SIGNALS_PER_CALL), _SIGNALS_PER_CALL)
+    return jax.device_put(codes)

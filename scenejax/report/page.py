@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Iterable
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import jinja2
@@ -69,4 +70,6 @@ def render(template: str, **values: Any) -> str:
         loader=jinja2.PackageLoader("scenejax.report"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"figure": figure_address, "image": image_address, "percent": "{:.1%}".format}
+    # A page gets passed around, and need not show where its data lay.
+    environment.filters["last_part"] = lambda source: PurePath(source).name or source
     return environment.get_template(template).render(**values)

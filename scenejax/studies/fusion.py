@@ -63,8 +63,7 @@ class FusionStudy(Comparison):
             "few_labels": curves,
             "epochs": rows["fusion"]["epochs"],
             "notes": [
-                "Fine-tuned models spend the validation images on early stopping. Frozen ones, under an RBF "
-                "ELM, train on them too. Precision, recall and F1 are means over classes."
+                "Frozen backbones stand under an RBF ELM. Precision, recall and F1 are means over classes."
             ],
         }
         return results, self.page("Backbone fusion", scored["fusion"], test)

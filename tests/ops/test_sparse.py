@@ -101,6 +101,13 @@ def test_sparse_code_works_under_vmap_and_on_zeros(descriptors):
         sj.ops.sparse_code(x[0], atoms.T, 0.15)
 
 
+def test_sparse_code_gives_the_same_for_many_signals_and_none(descriptors):
+    x, atoms = descriptors[:2100], descriptors[3000:3020]
+    many, few = (np.asarray(sj.ops.sparse_code(rows, atoms, 0.15)) for rows in (x, x[2000:]))
+    np.testing.assert_allclose(many[2000:] @ atoms, few @ atoms, atol=2e-3)
+    assert sj.ops.sparse_code(x[:0], atoms, 0.15).shape == (0, 20)
+
+
 def test_omp_equals_scikit_learn():
     x, atoms = unit(RANDOM.normal(size=(12, 30))), unit(RANDOM.normal(size=(80, 30)))
     codes, left = sj.ops.omp(x, atoms, 6)
