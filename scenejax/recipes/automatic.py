@@ -11,6 +11,7 @@ from scenejax.nets.backbones.catalog import TRUNKS
 from scenejax.recipes.mpso import MPSORecipe, small_budget
 from scenejax.recipes.pretrained import PretrainedRecipe
 from scenejax.recipes.sparse import SparseRecipe
+from scenejax.runtime.population import on_accelerator
 from scenejax.stages.compose import Chain
 from scenejax.stages.fusion import Fusion
 from scenejax.stages.pretrained import find_weights
@@ -29,8 +30,8 @@ _PRETRAINED = (
 _USUAL_MINUTES = 10
 # The share of a budget that passes over the images may take.
 _PASSES = 0.65
-# With bfloat16, a backbone takes about this share of the time that its arithmetic would at the planned rate.
-_BACKBONE_SPEED = 0.5
+# A backbone takes these multiples of the time that its arithmetic would at the planned rate.
+_WITH_WIDE_VECTORS, _WITHOUT = 0.5, 1.5
 _OPERATIONS_PER_DESCRIPTOR = 5e6
 _MANY_IMAGES = 6000
 _MOST_FEATURE_VALUES = 2**28
@@ -38,13 +39,10 @@ _MOST_FEATURE_VALUES = 2**28
 
 def _seconds(names: tuple[str, ...], size: int = 224) -> float:
     """For one image."""
-    return (
-        _BACKBONE_SPEED
-        * sum(TRUNKS[name].gigaflops for name in names)
-        * 1e9
-        * (size / 224) ** 2
-        / machine_rate()
-    )
+    extensions = np.show_config("dicts").get("SIMD Extensions", {}).get("found", [])
+    is_wide = on_accelerator() or any(name.startswith("AVX512") for name in extensions)
+    work = sum(TRUNKS[name].gigaflops for name in names) * 1e9 * (size / 224) ** 2
+    return (_WITH_WIDE_VECTORS if is_wide else _WITHOUT) * work / machine_rate()
 
 
 def _allowance(minutes: float | None, images: int) -> float:

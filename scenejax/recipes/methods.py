@@ -1,5 +1,6 @@
 """From labelled images to a model that can say when it is unsure, by any of the four methods."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,13 +13,20 @@ from scenejax.errors import InputError
 from scenejax.model.familiarity import familiarity
 from scenejax.model.fitted import Model, fit, model_of
 from scenejax.recipes import automatic
-from scenejax.stages.base import require_known
+from scenejax.recipes.mpso import MPSORecipe
+from scenejax.stages.base import Stage, require_known
 from scenejax.stages.compose import Chain, as_chain, chain, stage_key
+from scenejax.stages.fusion import Fusion
 from scenejax.tuning.found import Found
 
-METHODS = ("auto", "mpso", "fusion", "sparse")
+METHODS: dict[str, Callable[[Data, int, float | None], Stage | MPSORecipe]] = {
+    "auto": automatic.pretrained,
+    "mpso": automatic.mpso,
+    "fusion": automatic.fusion,
+    "sparse": automatic.sparse,
+}
 # Features that no cache holds cost a second pass, so only some images get one.
-_SECOND_PASS_IMAGES = {"mpso": 3000, "fusion": 400}
+_SECOND_PASS_IMAGES, _SECOND_FUSION_PASS_IMAGES = 3000, 400
 
 
 class Training(NamedTuple):
@@ -32,7 +40,7 @@ class Training(NamedTuple):
 def train(
     key: PRNGKeyArray,
     data: Data,
-    method: str | Chain = "auto",
+    method: str | Stage = "auto",
     *,
     minutes: float | None = None,
     images: int | None = None,
@@ -49,32 +57,34 @@ def train(
     require_classes(data)
     if minutes is not None and not 0 < minutes < float("inf"):
         raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
-    whole, found = data.with_validation_joined(), None
-    facts = whole, images or len(whole), minutes
+    whole = data.with_validation_joined()
+    chosen: Stage | MPSORecipe
     if isinstance(method, str):
         require_known(method, list(METHODS), "method")
-    if method == "mpso":
+        chosen = METHODS[method](whole, images or len(whole), minutes)
+    else:
+        chosen = method
+
+    if isinstance(chosen, MPSORecipe):
         parts = data if data.validation is not None else hold_out(data)
         if parts.validation is None:
             raise InputError("Too few images to search: each class needs at least 2 different ones.")
-        found = automatic.mpso(*facts).search(
+        found = chosen.search(
             key, replace(parts, validation=None), parts.validation, folder and folder / "search"
         )
-        model = found.model
-    elif method == "fusion":
-        stage = replace(automatic.fusion(*facts), checkpoints=folder and folder / "checkpoints")
-        model = fit(key, chain(model=stage), data)
-    else:
-        pipeline = (
-            as_chain(method)
-            if not isinstance(method, str)
-            else (automatic.sparse if method == "sparse" else automatic.pretrained)(*facts)
-        )
-        if not Chain(pipeline.parts[:-1]).uses_labels and len(pipeline.parts) > 1:
-            return _in_one_pass(key, pipeline.suited_to(data.shape), whole)
-        model = fit(key, pipeline, data)
-    features = model.feature_data(whole.sample(_SECOND_PASS_IMAGES.get(str(method), 3000))).cached("Features")
-    return Training(replace(model, familiarity=familiarity(features)), features, found)
+        return _with_second_pass(found.model, whole.sample(_SECOND_PASS_IMAGES))._replace(found=found)
+    if isinstance(chosen, Fusion):
+        model = fit(key, chain(model=replace(chosen, checkpoints=folder and folder / "checkpoints")), data)
+        return _with_second_pass(model, whole.sample(_SECOND_FUSION_PASS_IMAGES))
+    pipeline = as_chain(chosen).suited_to(data.shape)
+    if len(pipeline.parts) > 1 and not Chain(pipeline.parts[:-1]).uses_labels:
+        return _in_one_pass(key, pipeline, whole)
+    return _with_second_pass(fit(key, pipeline, data), whole.sample(_SECOND_PASS_IMAGES))
+
+
+def _with_second_pass(model: Model, some: Data) -> Training:
+    features = model.feature_data(some).cached("Features")
+    return Training(replace(model, familiarity=familiarity(features)), features)
 
 
 def _in_one_pass(key: PRNGKeyArray, pipeline: Chain, data: Data) -> Training:

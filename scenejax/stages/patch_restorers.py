@@ -11,24 +11,18 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
 from scenejax.ops import patch_regression as patches
-from scenejax.ops.pixels import from_uint8, luminance, with_luminance
+from scenejax.ops.pixels import luminance, with_luminance
 from scenejax.ops.ridge import exact_matmul
 from scenejax.ops.tiles import filter_in_tiles
 from scenejax.runtime.threads import in_parallel
 from scenejax.stages.base import Cost, Info, Shape
 from scenejax.stages.checks import require, require_positive, require_whole
 from scenejax.stages.codes import SparseCodes
+from scenejax.stages.patch_samples import FLATTEST_SHARE, Details, Features, principal_basis, unit_patches
 from scenejax.stages.registry import register
-from scenejax.stages.super_resolution import Pairs, SuperResolver
+from scenejax.stages.super_resolution import SuperResolver
 
-Features = Float[np.ndarray, "m d"]
-Details = Float[np.ndarray, "m patch"]
-
-_DIMENSIONS = 32
 _DICTIONARY_SAMPLES = 100_000
-_PIXELS_AT_ONCE = 2**18
-# Once scaled to unit length, a flatter patch than this is mostly rounding noise.
-_FLATTEST_SHARE = 0.4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,13 +56,13 @@ class PatchRestorer(SuperResolver):
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
         scale = int(self.scale)
-        pairs = self.pairs(data, int(1.4 * self.samples / (1 - _FLATTEST_SHARE)) * scale**2)
+        pairs = self.pairs(data, int(1.4 * self.samples / (1 - FLATTEST_SHARE)) * scale**2)
         if min(pairs.poor.shape[1:3]) < 5 * scale:
             raise InputError(
                 f"{type(self).__name__} needs images of at least {5 * scale} pixels, or `photos`."
             )
-        basis = _principal_basis(pairs, scale)
-        features, details = _unit_patches(pairs, scale, basis)
+        basis = principal_basis(pairs, scale)
+        features, details = unit_patches(pairs, scale, basis)
         random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
         atoms = np.asarray(
             self.coder.learn(key, features[random.integers(len(features), size=_DICTIONARY_SAMPLES)])
@@ -105,40 +99,6 @@ class PatchRestorer(SuperResolver):
 def _code_moments(coder: SparseCodes, atoms: Array, features: Array, details: Array) -> tuple[Array, Array]:
     codes = coder.encode(features, atoms)
     return exact_matmul(codes.T, codes), exact_matmul(codes.T, details.astype(jnp.float32))
-
-
-@partial(jax.jit, static_argnums=2)
-def _projected(poor: Array, sharp: Array, scale: int, basis: Array) -> tuple[Array, Array]:
-    windows, details = patches.training_patches(from_uint8(poor), from_uint8(sharp), scale)
-    return exact_matmul(windows, basis), details
-
-
-def _principal_basis(pairs: Pairs, scale: int) -> Float[np.ndarray, "window d"]:
-    """From a window's pixels to the main directions of its gradients."""
-    gradients = patches.gradient_basis(scale)
-    stride = -(-pairs.poor.size // (4 * _PIXELS_AT_ONCE))
-    sample = np.asarray(_projected(pairs.poor[::stride], pairs.sharp[::stride], scale, gradients)[0])
-    directions = np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, -_DIMENSIONS:]
-    return (gradients @ directions).astype(np.float32)
-
-
-def _unit_patches(pairs: Pairs, scale: int, basis: np.ndarray) -> tuple[Features, Details]:
-    """Features of unit length, with their details on the same scale."""
-    size = min(-(-_PIXELS_AT_ONCE // pairs.poor[0].size), len(pairs.poor))
-    batches = np.resize(
-        np.random.default_rng(0).permutation(len(pairs.poor)), (len(pairs.poor) // size, size)
-    )
-
-    def some(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        features, details = jax.device_get(_projected(pairs.poor[rows], pairs.sharp[rows], scale, basis))
-        lengths = np.linalg.norm(features, axis=1, keepdims=True)
-        kept = lengths[:, 0] > max(np.quantile(lengths, _FLATTEST_SHARE), 1e-3)
-        return features[kept] / lengths[kept], (details[kept] / lengths[kept]).astype(np.float16)
-
-    features, details = map(np.concatenate, zip(*in_parallel(some, batches), strict=True))
-    if not len(features):
-        raise InputError("The training images are blank: they hold no detail to learn from.")
-    return features, details
 
 
 @register("sc")

@@ -7,20 +7,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-import dm_pix
 import jax
 import numpy as np
-from jaxtyping import Float, PyTree
+from jaxtyping import PyTree
 
 from scenejax.data.dataset import Data
-from scenejax.data.decoding import Preparation, read_image
+from scenejax.data.decoding import Preparation
 from scenejax.data.folders import image_files
 from scenejax.data.image_cache import pixel_digest, read_all
 from scenejax.data.named import NAMED_SETS, locate
 from scenejax.errors import InputError
 from scenejax.model.fitted import Model
 from scenejax.model.storage import load, save
-from scenejax.ops.pixels import luminance, psnr
 from scenejax.ops.resample import lower_resolution
 from scenejax.recipes.restorers import SearchedSRCNN, restorer
 from scenejax.report.restoration import restoration_page, restoration_table
@@ -32,6 +30,7 @@ from scenejax.stages.registry import to_json
 from scenejax.stages.srcnn import SRCNN, quick_srcnn
 from scenejax.stages.super_resolution import PHOTO_TILE
 from scenejax.studies.experiment import Experiment, Outcome, Results
+from scenejax.studies.photo_scores import Plane, fidelity, hardest_crops, restore_timed, studio_luma
 from scenejax.tuning.journal import Journal
 
 METHODS = ("bicubic", "sc", "anr", "aplus", "srcnn", "mpso_srcnn")
@@ -43,10 +42,6 @@ PUBLISHED = {
     "aplus": (36.54, 32.58, 30.28),
     "srcnn": (36.28, 32.39, 30.08),
 }
-_LEAST_SIDE = 32
-_CROP, _CROPPED_PHOTOS = 48, 5
-
-Plane = Float[np.ndarray, "1 h w 1"]
 
 
 @dataclass(frozen=True)
@@ -91,7 +86,7 @@ class RestorationStudy(Experiment):
         if not (files := image_files(root)):
             raise InputError(f"{root} holds no photos.")
         locate(self.data.training)
-        photos = read_all(lambda index: _studio_luma(files[index]), len(files))
+        photos = read_all(lambda index: studio_luma(files[index]), len(files))
         digests = [pixel_digest(photo) for photo in photos]
 
         def work(folder: Path) -> Outcome:
@@ -117,8 +112,8 @@ class RestorationStudy(Experiment):
             for name in self.methods:
                 seconds = journal.once(f"{name} {scale}", partial(self._train, name, scale, folder))
                 model = load(folder / "restorers" / f"{name}-{scale}")
-                restored, each = _timed(model, poor)
-                row = _fidelity(restored, sharp, scale) | {
+                restored, each = restore_timed(model, poor)
+                row = fidelity(restored, sharp, scale) | {
                     "training_seconds": seconds,
                     "seconds_a_photo": each,
                 }
@@ -127,7 +122,10 @@ class RestorationStudy(Experiment):
                 scales.setdefault(str(scale), {})[name] = row | to_json(model.pipeline["restore"])
                 logging.getLogger(__name__).info("%s at scale %d: %.2f dB", name, scale, row["psnr"])
                 if scale == self.scales[0]:
-                    crops |= {"original": _crops(sharp, sharp, poor), name: _crops(restored, sharp, poor)}
+                    crops |= {
+                        "original": hardest_crops(sharp, sharp, poor),
+                        name: hardest_crops(restored, sharp, poor),
+                    }
                     save(model, folder / "model", overwrite=True)
         methods, named = scales[str(self.scales[0])], NAMED_SETS.get(self.data.source)
         summary = f"{len(photos)} test photos. Methods learned from {self.data.training}."
@@ -172,48 +170,3 @@ class RestorationStudy(Experiment):
         )
         save(model, folder / "restorers" / f"{name}-{scale}", overwrite=True)
         return time.monotonic() - began
-
-
-def _studio_luma(file: Path) -> Plane:
-    """The Y of BT.601, from 16 to 235, in 8 bits. A grey photo is taken as it is."""
-    pixels = np.atleast_3d(np.asarray(read_image(file), np.float32))
-    if min(pixels.shape[:2]) < _LEAST_SIDE:
-        raise InputError(f"{file}: it is smaller than {_LEAST_SIDE} × {_LEAST_SIDE} pixels")
-    luma = pixels if pixels.shape[-1] == 1 else np.round(16 + 219 / 255 * luminance(pixels))  # type: ignore[arg-type]
-    return luma[None] / np.float32(255)
-
-
-def _timed(model: Model, poor: list[Plane]) -> tuple[list[Plane], float]:
-    """The restored photos, and the mean seconds for one, once compiled."""
-    restore = partial(jax.jit(model.pipeline.apply), jax.device_put(model.state))
-    restored = [np.asarray(restore(photo)) for photo in poor]
-    began = time.perf_counter()
-    for photo in poor[:_CROPPED_PHOTOS]:
-        restore(photo).block_until_ready()
-    return restored, (time.perf_counter() - began) / len(poor[:_CROPPED_PHOTOS])
-
-
-@jax.jit
-def _psnr_and_ssim(image: Plane, reference: Plane) -> tuple[jax.Array, jax.Array]:
-    return psnr(image, reference)[0], dm_pix.ssim(image, reference)[0]  # type: ignore[arg-type,index]
-
-
-def _fidelity(restored: list[Plane], sharp: list[Plane], shave: int) -> Results:
-    inner = (slice(None), slice(shave, -shave), slice(shave, -shave))
-    means = np.mean([_psnr_and_ssim(a[inner], b[inner]) for a, b in zip(restored, sharp, strict=True)], 0)
-    return {"psnr": float(means[0]), "ssim": float(means[1])}
-
-
-def _crops(images: list[Plane], sharp: list[Plane], poor: list[Plane]) -> list[np.ndarray]:
-    """From each photo, the square that lost most."""
-    crops = []
-    for image, loss in zip(images[:_CROPPED_PHOTOS], map(np.subtract, sharp, poor), strict=False):
-        corners = (
-            np.mgrid[: max(loss.shape[1] - _CROP, 1) : 16, : max(loss.shape[2] - _CROP, 1) : 16]
-            .reshape(2, -1)
-            .T
-        )
-        squares = [(0, slice(y, y + _CROP), slice(x, x + _CROP)) for y, x in corners]
-        worst = squares[int(np.argmax([np.abs(loss[square]).sum() for square in squares]))]
-        crops.append(np.round(255 * image[worst]).astype(np.uint8))
-    return crops

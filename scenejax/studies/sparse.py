@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -55,16 +55,38 @@ class SparseStudy(Comparison):
         images = self.data.load()
         splits = self.repeated(images, self.splits)
         write_json(folder / "split.json", splits[0].files() | {"repeats": [s.files() for s in splits[1:]]})
-        rows = [(images.rows_of(s.train.join(s.validation)), images.rows_of(s.test)) for s in splits]
+        pool = parts.train.join(parts.validation)
+        curve, entries = self._fit_all(journal, images, splits, folder)
+        model = load(folder)
+        sweep = journal.once("sweep", lambda: self._sweep(key, pool, model.state["encoder"]))
 
-        @lru_cache(1)
-        def encoded_for(number: int) -> Encoded:
-            return Encoded.of(key, methods.values(), images, rows[number][0])
+        one_hot = np.eye(len(images.classes), dtype=bool)
+        scored = {
+            name: [
+                Evaluation(images.classes, split.test.labels, one_hot[entry[name]])
+                for split, entry in zip(splits, entries, strict=True)
+            ]
+            for name in methods
+        }
+        first = replace(scored[MAIN][0], scores=np.array(entries[0]["scores"]))
+        results = self._results(scored, first) | {"few_labels": {MAIN: curve}, "sweep": sweep}
+        pictures = dictionary_pictures(model, pool)
+        page = partial(self.page("Sparse coding with topics", first, parts.test), dictionary=pictures)
+        return {"seconds": journal.seconds, **results}, page
+
+    def _fit_all(
+        self, journal: Journal, images: Data, splits: list[Parts], folder: Path
+    ) -> tuple[list, list]:
+        """The few-label curve, and for each split every method's predictions."""
+        key, methods = jax.random.key(self.seed), self.method.methods()
+        rows = [(images.rows_of(s.train.join(s.validation)), images.rows_of(s.test)) for s in splits]
+        latest: dict[int, Encoded] = {}
 
         def encoded(number: int) -> Encoded:
-            if number and not self.method.photos:
-                encoded_for.cache_clear()
-            return encoded_for(0 if self.method.photos else number)
+            if (number := 0 if self.method.photos else number) not in latest:
+                latest.clear()
+                latest[number] = Encoded.of(key, methods.values(), images, rows[number][0])
+            return latest[number]
 
         def one_split(number: int) -> Results:
             fits, entry = SplitFits(key, encoded(number), *rows[number]), {}
@@ -82,30 +104,9 @@ class SparseStudy(Comparison):
             fits = SplitFits(key, encoded(0), images.rows_of(few), rows[0][1])
             return self._accuracy(fits.evaluate(methods[MAIN])[1])
 
-        pool = images.take(rows[0][0])
-        curve = journal.once(
-            "few labels", lambda: few_label_curve(accuracy_from, pool, self.few_labels, self.draws)
-        )
-        entries = [
-            journal.once(f"split {number}", partial(one_split, number)) for number in range(len(splits))
-        ]
-        encoded_for.cache_clear()
-        model = load(folder)
-        sweep = journal.once("sweep", lambda: self._sweep(key, pool, model.state["encoder"]))
-
-        one_hot = np.eye(len(images.classes), dtype=bool)
-        scored = {
-            name: [
-                Evaluation(images.classes, split.test.labels, one_hot[entry[name]])
-                for split, entry in zip(splits, entries, strict=True)
-            ]
-            for name in methods
-        }
-        first = replace(scored[MAIN][0], scores=np.array(entries[0]["scores"]))
-        results = self._results(scored, first) | {"few_labels": {MAIN: curve}, "sweep": sweep}
-        pictures = dictionary_pictures(model, pool)
-        page = partial(self.page("Sparse coding with topics", first, parts.test), dictionary=pictures)
-        return {"seconds": journal.seconds, **results}, page
+        draw = partial(few_label_curve, accuracy_from, images.take(rows[0][0]), self.few_labels, self.draws)
+        curve = journal.once("few labels", draw)
+        return curve, [journal.once(f"split {n}", partial(one_split, n)) for n in range(len(splits))]
 
     def _accuracy(self, evaluation: Evaluation) -> float:
         return evaluation.balanced_accuracy if self.by_class else evaluation.accuracy

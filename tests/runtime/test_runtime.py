@@ -88,3 +88,19 @@ def test_threads_can_save_arrays_side_by_side(tmp_path):
         return read_arrays(tmp_path / str(number), layout)["x"][0]
 
     assert in_parallel(round_trip, range(24)) == list(range(24))
+
+
+def test_mapped_batches_are_dealt_out_to_every_device(python):
+    program = """
+import jax, numpy as np, scenejax as sj
+from scenejax.data import rows
+used, apply = set(), rows._apply
+def watched(*arguments):
+    used.update((out := apply(*arguments)).devices())
+    return out
+watched.eval_shape, rows._apply = apply.eval_shape, watched
+x = np.arange(2500.0, dtype=np.float32)[:, None]
+print((sj.Data.unlabelled(x).map(jax.numpy.add, np.float32(1)).array() == x + 1).all(), len(used))
+"""
+    process = python("-c", program, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8")
+    assert process.stdout == "True 8\n", process.stderr

@@ -1,0 +1,66 @@
+"""Scoring restored photos as the super-resolution papers do."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+import dm_pix
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from scenejax.data.decoding import read_image
+from scenejax.errors import InputError
+from scenejax.model.fitted import Model
+from scenejax.ops.pixels import luminance, psnr
+from scenejax.studies.experiment import Results
+
+_LEAST_SIDE = 32
+_CROP, _CROPPED_PHOTOS = 48, 5
+
+Plane = Float[np.ndarray, "1 h w 1"]
+
+
+def studio_luma(file: Path) -> Plane:
+    """The Y of BT.601, from 16 to 235, in 8 bits. A grey photo is taken as it is."""
+    pixels = np.atleast_3d(np.asarray(read_image(file), np.float32))
+    if min(pixels.shape[:2]) < _LEAST_SIDE:
+        raise InputError(f"{file}: it is smaller than {_LEAST_SIDE} × {_LEAST_SIDE} pixels")
+    luma = pixels if pixels.shape[-1] == 1 else np.round(16 + 219 / 255 * luminance(pixels))  # type: ignore[arg-type]
+    return luma[None] / np.float32(255)
+
+
+def restore_timed(model: Model, poor: list[Plane]) -> tuple[list[Plane], float]:
+    """The restored photos, and the mean seconds for one, once compiled."""
+    restore = partial(jax.jit(model.pipeline.apply), jax.device_put(model.state))
+    restored = [np.asarray(restore(photo)) for photo in poor]
+    began = time.perf_counter()
+    for photo in poor[:_CROPPED_PHOTOS]:
+        restore(photo).block_until_ready()
+    return restored, (time.perf_counter() - began) / len(poor[:_CROPPED_PHOTOS])
+
+
+@jax.jit
+def _psnr_and_ssim(image: Plane, reference: Plane) -> tuple[jax.Array, jax.Array]:
+    return psnr(image, reference)[0], dm_pix.ssim(image, reference)[0]  # type: ignore[arg-type,index]
+
+
+def fidelity(restored: list[Plane], sharp: list[Plane], shave: int) -> Results:
+    inner = (slice(None), slice(shave, -shave), slice(shave, -shave))
+    means = np.mean([_psnr_and_ssim(a[inner], b[inner]) for a, b in zip(restored, sharp, strict=True)], 0)
+    return {"psnr": float(means[0]), "ssim": float(means[1])}
+
+
+def hardest_crops(images: list[Plane], sharp: list[Plane], poor: list[Plane]) -> list[np.ndarray]:
+    """From each photo, the square that lost most."""
+    crops = []
+    for image, loss in zip(images[:_CROPPED_PHOTOS], map(np.subtract, sharp, poor), strict=False):
+        corners = (
+            np.mgrid[: max(loss.shape[1] - _CROP, 1) : 16, : max(loss.shape[2] - _CROP, 1) : 16]
+            .reshape(2, -1)
+            .T
+        )
+        squares = [(0, slice(y, y + _CROP), slice(x, x + _CROP)) for y, x in corners]
+        worst = squares[int(np.argmax([np.abs(loss[square]).sum() for square in squares]))]
+        crops.append(np.round(255 * image[worst]).astype(np.uint8))
+    return crops
