@@ -129,7 +129,7 @@ def _is_media(path: Path) -> bool:
 
 def _looks_like_an_image(path: Path) -> bool:
     try:
-        Image.open(path).close()
+        Image.open(path, formats=("JPEG", "PNG", "TIFF", "WEBP", "GIF", "BMP")).close()
     except (OSError, Image.DecompressionBombError):
         return False
     return True

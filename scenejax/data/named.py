@@ -17,6 +17,7 @@ from scenejax.data.tables import TABLE_SUFFIXES, read_table
 from scenejax.errors import InputError
 from scenejax.runtime.cache import cached_folder, fingerprint
 from scenejax.runtime.download import content_digest, download_file, download_folder
+from scenejax.runtime.run_folder import is_run_folder
 
 _INDOOR_LISTS = {"train": "TrainImages.txt", "test": "TestImages.txt"}
 
@@ -147,8 +148,14 @@ def list_source(source: str | os.PathLike) -> list[Entry]:
         return named.entries(
             _fetch(name, f"tfds-{fingerprint([name, os.environ.get('TFDS_DATA_DIR')])}", named)
         )
-    known = None if path.is_dir() else NAMED_SETS.get(name.lower())
+    known = None if _is_own_folder(name) else NAMED_SETS.get(name.lower())
     return (known.entries if known else list_classes)(locate(source))
+
+
+def _is_own_folder(name: str) -> bool:
+    """A run folder that is named after a set does not hide that set."""
+    path = Path(name).expanduser()
+    return path.is_dir() and not (name.lower() in NAMED_SETS and is_run_folder(path))
 
 
 def locate(source: str | os.PathLike) -> Path:
@@ -157,9 +164,9 @@ def locate(source: str | os.PathLike) -> Path:
     if not name:
         raise InputError("The data source is empty. Give a folder or the name of a set.")
     path = Path(name).expanduser()
-    if path.is_dir():
+    if _is_own_folder(name):
         return path.absolute()
-    if path.exists():
+    if path.is_file():
         raise InputError(f"{name} is a file. Give a folder of images.")
     home = os.environ.get("SCENEJAX_DATA")
     if home and name == path.name and (held := Path(home, name).expanduser()).is_dir():

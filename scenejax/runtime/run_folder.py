@@ -33,7 +33,7 @@ _WRITTEN = (
 def claim(folder: str | os.PathLike, record: str, settings: dict[str, Any]) -> Iterator[Path]:
     """Locks a run folder, and keeps `settings` in its file `record`. A run that has begun must match them."""
     path = Path(folder).expanduser().resolve()
-    if not (path / _MARK).exists() and (taken := [name for name in _WRITTEN if (path / name).exists()]):
+    if not is_run_folder(path) and (taken := [name for name in _WRITTEN if (path / name).exists()]):
         raise InputError(f"{path} is not a run folder, but holds {taken[0]!r}. Choose another folder.")
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -60,6 +60,10 @@ def claim(folder: str | os.PathLike, record: str, settings: dict[str, Any]) -> I
         yield path
     finally:
         lock.release()
+
+
+def is_run_folder(path: Path) -> bool:
+    return (path / _MARK).exists()
 
 
 def read_json(path: Path) -> Any:

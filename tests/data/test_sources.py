@@ -7,6 +7,7 @@ from PIL import Image
 import scenejax as sj
 from scenejax.data import demo as demo_set
 from scenejax.data import image_cache
+from scenejax.runtime.run_folder import claim
 
 
 def test_loads_labels_and_pixels(stripes_folder):
@@ -124,3 +125,9 @@ def test_demo_splits_come_from_separate_regions(demo):
     regions = [{tuple(map(int, name.rpartition("/")[2][:2])) for name in part.names} for part in demo]
     for cells, split in zip(regions, ("train", "val", "test"), strict=True):
         assert {demo_set.REGIONS[row][column] for row, column in cells} == {split}
+
+
+def test_a_run_folder_does_not_hide_the_set_that_it_is_named_after(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with claim("demo", "config.json", {}):
+        assert len(sj.data.load("demo")) == 1792
