@@ -49,6 +49,7 @@ class QualityGrid:
 
     Attributes:
         classifiers: "dcnn", and names of backbones. Each stands under `head`.
+        layers: The blocks that are read from a backbone. On poor images, the earlier ones add much.
         degradations: Names from `sj.ops.DEGRADATIONS`, at `strength`; "low_resolution" at each of `scales`.
         restorers: Names to try on every degradation. By default, each gets those that suit it, and
             "joint_srcnn" is tried at the first scale only.
@@ -56,6 +57,7 @@ class QualityGrid:
     """
 
     classifiers: tuple[str, ...] = ("densenet201", "dcnn")
+    layers: tuple[int, ...] = (-1, -2, -3)
     degradations: tuple[str, ...] = ("low_resolution", "haze", "noise")
     scales: tuple[int, ...] = (4, 2)
     strength: float = 0.7
@@ -77,7 +79,9 @@ class QualityGrid:
         self.features()
 
     def features(self) -> dict[str, Stage]:
-        return {name: self.dcnn if name == "dcnn" else Backbone(name) for name in self.classifiers}
+        return {
+            name: self.dcnn if name == "dcnn" else Backbone(name, self.layers) for name in self.classifiers
+        }
 
     def conditions(self) -> list[Condition]:
         return [

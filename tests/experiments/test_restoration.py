@@ -95,7 +95,9 @@ def test_the_quality_experiment_writes_every_row_and_a_model(python, stripes_fol
 def test_the_study_is_a_library_function_that_takes_the_users_rating(stripes):
     train, validation, test = stripes
     test = replace(test, quality=np.arange(len(test)) // 5.0)
-    grid = sj.QualityGrid(("dcnn",), ("noise",), dcnn=sj.DCNN(steps=20, depth=2, width=8, views=1))
+    grid = sj.QualityGrid(
+        ("dcnn",), degradations=("noise",), dcnn=sj.DCNN(steps=20, depth=2, width=8, views=1)
+    )
     results = sj.compare_restorers(jax.random.key(0), train, validation, test, grid)
     rated = results["conditions"]["noise"]["dcnn"]["breakdowns"]["rating"]
     assert (rated["better"]["images"], rated["poorer"]["images"]) == (8, 10)

@@ -87,7 +87,7 @@ def test_threads_can_save_arrays_side_by_side(tmp_path):
         layout = write_arrays(tmp_path / str(number), {"x": np.full(3, number)})
         return read_arrays(tmp_path / str(number), layout)["x"][0]
 
-    assert in_parallel(round_trip, range(24)) == list(range(24))
+    assert threads.in_parallel(round_trip, range(24)) == list(range(24))
 
 
 def test_mapped_batches_are_dealt_out_to_every_device(python):

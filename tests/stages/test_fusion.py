@@ -4,6 +4,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import scenejax as sj
 from scenejax.ops.augment import flip_and_rotate
@@ -30,7 +31,7 @@ def fit(stage, stripes):
     "stage", [replace(TINY, thaw=2), replace(TINY, thaw=2, views=0, mode="flatten", size=64)]
 )
 def test_blocks_thaw_from_the_top_and_the_best_epoch_is_kept(stage, stripes):
-    model = fit(replace(stage, precision="float32"), stripes)
+    model = fit(replace(stage, precision="float32", final_epochs=0, flips=False), stripes)
     epochs, best = model.info["model"]["epochs"], model.info["model"]["best_epoch"]
     assert [epoch["thawed"] for epoch in epochs] == [0, 1, 2]
     before, [after] = (
@@ -42,9 +43,19 @@ def test_blocks_thaw_from_the_top_and_the_best_epoch_is_kept(stage, stripes):
     ]
     assert best > 1
     assert changed == [False] * (6 - best) + [True] * (best - 1)
-    likelihoods = model.scores(stripes[1])[np.arange(len(stripes[1])), stripes[1].labels]
+    likelihoods = softmax(model.scores(stripes[1]), 1)[np.arange(len(stripes[1])), stripes[1].labels]
     assert -np.log(likelihoods).mean() == pytest.approx(epochs[best - 1]["validation_loss"], abs=5e-3)
     assert sj.evaluate(model, stripes[2]).accuracy > 0.8
+
+
+def test_final_epochs_learn_the_validation_images_and_flips_ignore_mirroring(stripes):
+    """Only the validation images have the third class."""
+    train, validation, test = stripes[0].take(stripes[0].labels < 2), *stripes[1:]
+    stage = replace(TINY, thaw=0, hidden=64, learning_rate=1e-2)
+    without, model = (fit(replace(stage, final_epochs=count), (train, validation)) for count in (0, 3))
+    third = [softmax(each.scores(test), 1)[test.labels == 2, 2].mean() for each in (without, model)]
+    assert third[1] > 3 * third[0]
+    np.testing.assert_allclose(model.scores(test.stored()[:, :, ::-1]), model.scores(test), atol=0.2)
 
 
 def test_frozen_blocks_cost_no_gradient_arithmetic(stripes, monkeypatch):
