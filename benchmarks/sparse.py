@@ -6,6 +6,7 @@ the dictionary, three levels of max pooling, and a linear SVM with a fixed C.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import jax
@@ -68,12 +69,15 @@ def objective(x: np.ndarray, atoms: np.ndarray, codes: np.ndarray) -> float:
 
 def run() -> Iterator[Row]:
     train, validation, test = sj.data.split(sj.data.load("15scene", 256))
-    train, test = train.join(validation).sample(900).cached(), test.sample(600).cached()
-    (ours, accuracy), (theirs, peer_accuracy) = (
-        timed(lambda f=f: f(train, test)) for f in (our_pipeline, peer_pipeline)
-    )
-    case = "ScSPM on 900 + 600 images, with compilation"
-    yield Row(case, "OpenCV + SPAMS + scikit-learn", ours, theirs, "accuracy", accuracy, peer_accuracy)
+    train = train.join(validation)
+    for pair in ((train.sample(900), test.sample(600)), (train, test)):
+        jax.clear_caches()
+        parts = [part.cached() for part in pair]
+        (ours, accuracy), (theirs, peer_accuracy) = (
+            timed(partial(f, *parts)) for f in (our_pipeline, peer_pipeline)
+        )
+        case = f"ScSPM on {len(parts[0])} + {len(parts[1])} images, with compilation"
+        yield Row(case, "OpenCV + SPAMS + scikit-learn", ours, theirs, "accuracy", accuracy, peer_accuracy)
 
     images = train.sample(128).cached()
     sides = lambda: SIFT.transform({}, images).array(), lambda: peer_sift(images.stored()[..., 0])

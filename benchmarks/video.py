@@ -1,11 +1,13 @@
-"""A smoothed timeline beside single frames, on a clip made from 15-Scene's test images.
+"""A smoothed timeline beside single frames, on clips made from 15-Scene's test images.
 
-Each shot pans across one image for ten seconds. A third of the time, the picture is spoiled by a strong
-degradation, which fades in and out. The score is the share of the clip's seconds that get the right label.
+Each shot pans across one image for ten seconds. For about three of them the picture fades into a spoiled one:
+a strong degradation in one clip, and in the other something out of focus that covers the lens. The score is
+the share of the clip's seconds that get the right label.
 """
 
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import av
@@ -19,9 +21,8 @@ SHOTS, SECONDS, RATE, SIDE = 45, 10, 5, 192
 SPOILERS = ("blur", "haze", "snow", "low_light", "jpeg")
 
 
-def write_clip(path: Path, shots: sj.Data) -> None:
+def write_clip(path: Path, shots: sj.Data, spoiled: list[np.ndarray]) -> None:
     random = np.random.default_rng(0)
-    spoiled = [sj.data.simulate(shots, name, 1).stored() for name in SPOILERS]
     times = np.arange(SECONDS * RATE) / RATE
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=RATE)
@@ -49,9 +50,14 @@ def run() -> Iterator[Row]:
         which = np.searchsorted([segment.start for segment in segments], moments) - 1
         return float(np.mean(np.array([segment.label for segment in segments])[which] == truth))
 
-    with tempfile.TemporaryDirectory() as folder:
-        write_clip(clip := Path(folder, "clip.mp4"), shots)
-        (theirs, single), (ours, smoothed) = (
-            timed(lambda s=smooth: accuracy(clip, s)) for smooth in (False, True)
+    clips = {
+        "degraded": [sj.data.simulate(shots, name, 1).stored() for name in SPOILERS],
+        "covered": [sj.data.degrade(shots, 64).stored()[::-1]],
+    }
+    for name, spoiled in clips.items():
+        with tempfile.TemporaryDirectory() as folder:
+            write_clip(clip := Path(folder, "clip.mp4"), shots, spoiled)
+            (theirs, single), (ours, smoothed) = (timed(partial(accuracy, clip, s)) for s in (False, True))
+        yield Row(
+            f"{SHOTS} shots, partly {name}", "single frames", ours, theirs, "accuracy", smoothed, single
         )
-    yield Row(f"A clip of {SHOTS} shots", "single frames", ours, theirs, "accuracy", smoothed, single)

@@ -13,8 +13,9 @@ from scenejax.errors import InputError
 from scenejax.ops.pieces import in_pieces
 from scenejax.ops.ridge import exact_matmul
 from scenejax.ops.thresholding import Atoms, Codes, Signals, Solution, duality_gap, fista, pull, shrink
-from scenejax.runtime.batching import call_padded, fill_in_batches
+from scenejax.runtime.batching import call_padded
 from scenejax.runtime.population import on_accelerator
+from scenejax.runtime.threads import in_parallel
 
 # Signals lie along the last axis, where they fill the vector lanes.
 Slots = Float[Array, "slots n"]
@@ -137,10 +138,11 @@ def sparse_code(x: ArrayLike, dictionary: ArrayLike, penalty: float, *, nonnegat
     def solve(signals: ArrayLike) -> Codes:
         return working_set(signals, dictionary, penalty, nonnegative=nonnegative).codes
 
+    if not len(x):
+        return jnp.zeros((0, len(dictionary)))
     is_traced = any(isinstance(value, jax.core.Tracer) for value in (x, dictionary, penalty))
-    if is_traced or 0 < len(x) <= _SIGNALS_PER_CALL or (len(x) and on_accelerator()):
+    if is_traced or len(x) <= _SIGNALS_PER_CALL or on_accelerator():
         return solve(x)
     # One program keeps one core busy, so large inputs go as several calls side by side.
-    rows, codes = np.asarray(x), np.empty((len(x), len(dictionary)), np.float32)
-    fill_in_batches(codes, lambda part: call_padded(solve, rows[part], _SIGNALS_PER_CALL), _SIGNALS_PER_CALL)
-    return jax.device_put(codes)
+    pieces = np.split(np.asarray(x), range(_SIGNALS_PER_CALL, len(x), _SIGNALS_PER_CALL))
+    return jnp.concatenate(in_parallel(lambda rows: call_padded(solve, rows, _SIGNALS_PER_CALL), pieces))

@@ -1,5 +1,6 @@
 """Pixel values. Arithmetic uses floats from 0 to 1; storage uses 8 bits."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Shaped, UInt8
 
@@ -16,9 +17,13 @@ def to_uint8(x: Float[Array, "*shape"]) -> UInt8[Array, "*shape"]:
     return jnp.round(jnp.clip(x, 0, 1) * 255).astype(jnp.uint8)
 
 
+@jax.custom_jvp
 def quantize(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """The values that would come back from an 8-bit file."""
+    """The values that would come back from an 8-bit file. Gradients pass as if nothing were rounded."""
     return from_uint8(to_uint8(x))
+
+
+quantize.defjvp(lambda values, tangents: (quantize(*values), tangents[0]))
 
 
 def luminance(images: Float[Array, "*shape channels"]) -> Float[Array, "*shape 1"]:

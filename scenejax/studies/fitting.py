@@ -125,7 +125,8 @@ def _scored(model: Model, test: Data) -> tuple[Results, list[Example]]:
 def _doubted_labels(key: jax.Array, features: Data, images: Data) -> list[Example]:
     """Training images that a head which has not seen them gives most firmly to another class."""
     scores = ELM(kernel="rbf", ridge=0.1, standardize=False, hidden=2048).leave_one_out(key, features)
-    lead = margins(scores, features.labels)
+    # The only image of a class can never be recognised without itself.
+    lead = margins(scores, features.labels) * (np.bincount(features.labels)[features.labels] > 1)
     worst = np.argsort(lead)[: min(_SHOWN, (lead < 0).sum())]
     evaluation = Evaluation(features.classes, features.labels, scores)
     return examples(evaluation, images.take(images.rows_of(features)), worst)
