@@ -82,7 +82,8 @@ def compare_restorers(
     conditions: dict[str, Results] = {}
     pictures: dict[str, dict[str, np.ndarray]] = {}
     for condition in grid.conditions():
-        cells, shown, poor = {}, {"clean": example(parts)}, condition(test)
+        cells: Results = {}
+        shown, poor = {"clean": example(parts)}, condition(test)
         for name in grid.classifiers:
             model_folder = folder / "model" if folder and not conditions and not cells else None
             entry = journal.once(
