@@ -111,11 +111,11 @@ def test_the_same_command_goes_on_after_a_kill(stop, command, finished, python, 
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--config.data.source={}/missing", "no folder"),
+        ("--config.data.source={}/missing", "no file or folder"),
         ("--config.data.source={}/one", "only one class"),
         ("--config.data.source={}/broken", "bad.jpg"),
         ("--config.data.sorce=x", "Did you mean --config.data.source?"),
-        ("--config.method.restore.photos={}/missing", "no folder"),
+        ("--config.method.restore.photos={}/missing", "no file or folder"),
     ],
 )
 def test_bad_input_gives_one_message_before_any_training(flag, message, python, tmp_path, write_classes):

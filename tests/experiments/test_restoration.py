@@ -28,7 +28,13 @@ def test_the_experiment_scores_a_users_photos_as_scikit_image_does(python, tmp_p
     (tmp_path / "photos").mkdir()
     Image.fromarray(photo := photos.immunohistochemistry()[:100, :131]).save(tmp_path / "photos/a.png")
     settings = [f"data.source={tmp_path / 'photos'}", "data.training=sample_photos", "scales=(3,2)"]
-    settings += ["methods=('bicubic','srcnn')", "srcnn.steps=300", "srcnn.count1=16", "srcnn.count2=8"]
+    settings += [
+        "methods=('bicubic','srcnn')",
+        "srcnn.steps=300",
+        "further_share=1.0",
+        "srcnn.count1=16",
+        "srcnn.count2=8",
+    ]
     process = python(
         "-m",
         "experiments.restoration",

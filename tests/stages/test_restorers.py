@@ -37,7 +37,7 @@ def test_joint_training_lowers_the_classifiers_loss(stripes):
     poor = sj.data.simulate(stripes[0], "noise", 1)
     srcnn, dcnn = sj.SRCNN(steps=0, count1=8, count2=8), sj.DCNN(steps=40, depth=2, width=8, views=1, size=16)
     idle, trained = (
-        sj.JointSRCNN(srcnn, dcnn, 120, 8, rate).fit(KEY, poor)[1]["loss"] for rate in (1e-9, 5e-3)
+        sj.JointSRCNN(srcnn, dcnn, 120, 8, rate).fit(KEY, poor)[1]["loss"] for rate in (1e-9, 5e-4)
     )
     assert trained < 0.8 * idle
 
