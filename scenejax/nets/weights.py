@@ -8,6 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray, PyTree
 
+from scenejax.runtime.seeding import host_random
+
 _ONES = ("scale", "var")
 _OUTPUT_GAIN = 0.01
 
@@ -20,7 +22,7 @@ def variable_shapes(net: nn.Module, input_shape: tuple[int, ...], **options: Any
 
 def initial_variables(key: PRNGKeyArray, shapes: PyTree) -> PyTree:
     """He-normal kernels, unit scales, and zeros. A layer named "output" starts near zero."""
-    random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    random = host_random(key)
 
     def draw(path: tuple, leaf: jax.ShapeDtypeStruct) -> np.ndarray:
         layer, name = (entry.key for entry in path[-2:])

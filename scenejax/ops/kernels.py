@@ -7,10 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from scenejax.ops.pieces import in_pieces
-from scenejax.ops.ridge import exact_matmul
-
-# Below this share of the largest eigenvalue, a float32 direction is rounding noise.
-_NOISE_FLOOR = 1e-6
+from scenejax.ops.ridge import NOISE_FLOOR, exact_matmul
 
 
 def rbf_kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: float | Array) -> Float[Array, "m n"]:
@@ -45,5 +42,5 @@ def kernel_root(kernel: Float[Array, "m m"]) -> Float[Array, "m m"]:
     That is exact on the support rows, whose own kernel matrix this takes, and approximate elsewhere.
     """
     values, basis = jnp.linalg.eigh(kernel)
-    usable = values > _NOISE_FLOOR * values[-1]
+    usable = values > NOISE_FLOOR * values[-1]
     return basis * jnp.where(usable, jax.lax.rsqrt(jnp.where(usable, values, 1)), 0)[None]

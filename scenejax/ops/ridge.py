@@ -12,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 # Below this share of the largest eigenvalue, float32 eigenvalues are rounding noise.
-_NOISE_FLOOR = 1e-6
+NOISE_FLOOR = 1e-6
 
 
 def exact_matmul(a: ArrayLike, b: ArrayLike) -> Array:
@@ -56,7 +56,7 @@ class Whitening(NamedTuple):
 def _solve(matrix: Array, right: Array, ridges: Array, count: Array | int) -> tuple[Array, Array, Array]:
     values, basis = jnp.linalg.eigh(matrix)
     values = jnp.maximum(values, 0)
-    penalties = jnp.maximum(ridges * values.sum() / count, _NOISE_FLOOR * values[-1] + 1e-12)
+    penalties = jnp.maximum(ridges * values.sum() / count, NOISE_FLOOR * values[-1] + 1e-12)
     inverse = 1 / (values[None] + penalties[:, None])
     shrunk = inverse.T[:, :, None] * exact_matmul(basis.T, right)[:, None]
     weights = exact_matmul(basis, shrunk.reshape(len(basis), -1)).reshape(shrunk.shape)

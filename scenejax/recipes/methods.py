@@ -8,8 +8,7 @@ from typing import NamedTuple
 from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
-from scenejax.data.splits import hold_out, require_classes
-from scenejax.errors import InputError
+from scenejax.data.splits import require_classes
 from scenejax.model.familiarity import familiarity
 from scenejax.model.fitted import Model, fit, model_of
 from scenejax.recipes import automatic
@@ -18,6 +17,7 @@ from scenejax.stages.base import Stage, require_known
 from scenejax.stages.compose import Chain, as_chain, chain, stage_key
 from scenejax.stages.fusion import Fusion
 from scenejax.tuning.found import Found
+from scenejax.tuning.session import require_budget, split_for_search
 
 METHODS: dict[str, Callable[[Data, int, float | None], Stage | MPSORecipe]] = {
     "auto": automatic.pretrained,
@@ -55,8 +55,7 @@ def train(
         folder: Keeps what lets a long training go on after a kill.
     """
     require_classes(data)
-    if minutes is not None and not 0 < minutes < float("inf"):
-        raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
+    require_budget(minutes)
     whole = data.with_validation_joined()
     chosen: Stage | MPSORecipe
     if isinstance(method, str):
@@ -66,12 +65,12 @@ def train(
         chosen = method
 
     if isinstance(chosen, MPSORecipe):
-        parts = data if data.validation is not None else hold_out(data)
-        if parts.validation is None:
-            raise InputError("Too few images to search: each class needs at least 2 different ones.")
-        found = chosen.search(
-            key, replace(parts, validation=None), parts.validation, folder and folder / "search"
+        parts = (
+            split_for_search(data)
+            if data.validation is None
+            else (replace(data, validation=None), data.validation)
         )
+        found = chosen.search(key, *parts, folder and folder / "search")
         return _with_second_pass(found.model, whole.sample(_SECOND_PASS_IMAGES))._replace(found=found)
     if isinstance(chosen, Fusion):
         model = fit(key, chain(model=replace(chosen, checkpoints=folder and folder / "checkpoints")), data)

@@ -16,6 +16,7 @@ from scenejax.ops.dictionary import learn_dictionary
 from scenejax.ops.lasso import working_set
 from scenejax.ops.pieces import in_pieces
 from scenejax.ops.thresholding import Atoms, Codes, Signals
+from scenejax.runtime.seeding import host_random
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
 from scenejax.stages.registry import register
@@ -64,7 +65,7 @@ class Coder(Stage):
 
     def _sample(self, key: PRNGKeyArray, data: Data) -> Float[np.ndarray, "samples d"]:
         """Always `samples` rows, so that one compiled program serves all data. Blank ones are left out."""
-        random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        random = host_random(key)
         needed = -(-self.samples // math.prod(data.shape[:-1]))
         some, kept = data.sample(int(np.clip(needed, _SAMPLED_IMAGES, _MOST_SAMPLED_IMAGES))), []
         for batch, _ in some.batches(32):

@@ -15,6 +15,7 @@ from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out
 from scenejax.ops import ridge as solver
 from scenejax.ops.kernels import kernel_between, kernel_root
+from scenejax.runtime.seeding import host_random
 from scenejax.stages.base import Cost, Info, Shape
 from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
 from scenejax.stages.head_inputs import (
@@ -130,7 +131,7 @@ class ELM(Solved):
         """The standardisation, and the random weights or the kernel's support rows."""
         state = standardization(data, self.standardize)
         if self.kernel is None:
-            random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+            random = host_random(key)
             offsets = 0.5 * random.standard_normal(self.hidden, np.float32)
             weights = random.standard_normal((math.prod(data.shape), self.hidden), np.float32)
             return state | {"weights": weights, "offsets": offsets}

@@ -18,6 +18,7 @@ from scenejax.nets.weights import initial_variables, variable_shapes
 from scenejax.runtime.cache import fingerprint
 from scenejax.runtime.population import population_layout, share, split_rows
 from scenejax.runtime.progress import progress_bar
+from scenejax.runtime.seeding import host_random
 from scenejax.runtime.threads import stop_if_abandoned
 from scenejax.stages.base import Info
 from scenejax.stages.fusion_inputs import Activations, Augmentation
@@ -204,7 +205,7 @@ class FineTuning:
             )
         state = share(state, self.layout)
 
-        order = np.random.default_rng(np.asarray(jax.random.key_data(key))).permutation(len(data))
+        order = host_random(key).permutation(len(data))
         views = (np.arange(len(data)) + number) % max(stage.views, 1)
         with progress_bar(
             f"Epoch {number + 1} of at most {stage.epochs + stage.final_epochs}",

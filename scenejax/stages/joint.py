@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from scenejax.data.dataset import Data
 from scenejax.ops.pixels import from_uint8
 from scenejax.runtime.progress import progress_bar
+from scenejax.runtime.seeding import host_random
 from scenejax.runtime.threads import stop_if_abandoned
 from scenejax.stages.base import Cost, Info, Shape, Stage
 from scenejax.stages.checks import require, require_positive, require_whole
@@ -70,7 +71,7 @@ class JointSRCNN(Restorer):
         classifier = jax.device_put({"features": features, "head": _HEAD.fit(key, wanted)[0]})
 
         state = loop.start(key, first, None, optimizers.adam(), self.steps, self.learning_rate)
-        order = np.random.default_rng(np.asarray(jax.random.key_data(key))).permutation(len(data))
+        order = host_random(key).permutation(len(data))
         with progress_bar("Training for the classifier", self.steps) as bar:
             for rows in np.resize(order, (self.steps, self.batch_size)):
                 stop_if_abandoned()

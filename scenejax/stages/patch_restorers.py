@@ -14,6 +14,7 @@ from scenejax.ops import patch_regression as patches
 from scenejax.ops.pixels import luminance, with_luminance
 from scenejax.ops.ridge import exact_matmul
 from scenejax.ops.tiles import filter_in_tiles
+from scenejax.runtime.seeding import host_random
 from scenejax.runtime.threads import in_parallel
 from scenejax.stages.base import Cost, Info, Shape
 from scenejax.stages.checks import require, require_positive, require_whole
@@ -63,7 +64,7 @@ class PatchRestorer(SuperResolver):
             )
         basis = principal_basis(pairs, scale)
         features, details = unit_patches(pairs, scale, basis)
-        random = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        random = host_random(key)
         atoms = np.asarray(
             self.coder.learn(key, features[random.integers(len(features), size=_DICTIONARY_SAMPLES)])
         )

@@ -14,6 +14,7 @@ from scenejax.errors import InputError
 from scenejax.ops.plsa import fold_in, learn_topics
 from scenejax.ops.pyramid import cell_levels, pyramid_pool
 from scenejax.ops.ridge import exact_matmul
+from scenejax.runtime.seeding import host_random
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
 from scenejax.stages.head_inputs import flat_rows
@@ -81,7 +82,7 @@ class Topics(Stage):
         )
         if cells.min() < 0:
             raise InputError("Topics needs counts, which are not negative. Put sj.Pyramid() in front of it.")
-        chosen = np.random.default_rng(np.asarray(jax.random.key_data(key))).permutation(len(cells))[:most]
+        chosen = host_random(key).permutation(len(cells))[:most]
         return {"topics": np.asarray(_learn_topics(key, cells[chosen], self.count, self.iterations))}, {}
 
     def apply(self, state: PyTree, x: Float[Array, "n ... words"]) -> Float[Array, "n ... topics"]:

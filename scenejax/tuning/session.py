@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
-from scenejax.data.splits import require_classes
+from scenejax.data.splits import hold_out, require_classes
 from scenejax.errors import InputError
 from scenejax.model.fitted import Model, as_validation, fit
 from scenejax.model.storage import load, save
@@ -145,6 +145,19 @@ class Session:
         return self.journal.seconds / self._planned_seconds if self._planned_seconds else 1
 
 
+def require_budget(minutes: float | None) -> None:
+    if minutes is not None and not 0 < minutes < np.inf:
+        raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
+
+
+def split_for_search(data: Data) -> tuple[Data, Data]:
+    """Training and validation images, from data that came without the latter."""
+    parts = hold_out(data)
+    if parts.validation is None:
+        raise InputError("Too few images to search: each class needs at least 2 different ones.")
+    return replace(parts, validation=None), parts.validation
+
+
 @contextmanager
 def open_session(
     key: PRNGKeyArray,
@@ -157,8 +170,7 @@ def open_session(
 ) -> Iterator[Session]:
     """Starts a search, or goes on with the one in `workdir`, which must have had the same `settings`."""
     require_classes(train, least=2 if pipeline.uses_labels else 1)
-    if minutes is not None and not 0 < minutes < np.inf:
-        raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
+    require_budget(minutes)
     data = replace(train, validation=None if validation is None else as_validation(validation, train))
     with ExitStack() as stack:
         folder = None

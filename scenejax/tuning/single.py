@@ -7,8 +7,6 @@ from dataclasses import asdict, replace
 from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
-from scenejax.data.splits import hold_out
-from scenejax.errors import InputError
 from scenejax.stages.base import Stage
 from scenejax.stages.compose import as_chain
 from scenejax.swarm.space import Dimension, Space
@@ -17,7 +15,7 @@ from scenejax.tuning.effort import Effort
 from scenejax.tuning.found import Found
 from scenejax.tuning.level import Level
 from scenejax.tuning.plan import plan_search
-from scenejax.tuning.session import open_session
+from scenejax.tuning.session import open_session, split_for_search
 
 
 def search(
@@ -55,9 +53,7 @@ def search(
     family = Family(start, Space(space), Effort(particles, generations, steps, rungs, rule), train.shape)
     family.check()
     if validation is None and not family.can_leave_one_out:
-        train = hold_out(train)
-        if (validation := train.validation) is None:
-            raise InputError("Too few images to search: each class needs at least 2 different ones.")
+        train, validation = split_for_search(train)
     identity = {"space": family.space, "effort": family.effort}
     with open_session(key, start, train, validation, minutes, workdir, **identity) as session:
 
