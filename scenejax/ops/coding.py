@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.products import exact_matmul
 from scenejax.ops.thresholding import Atoms, Codes, Signals
 
 

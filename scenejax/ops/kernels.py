@@ -7,12 +7,17 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from scenejax.ops.pieces import in_pieces
-from scenejax.ops.ridge import NOISE_FLOOR, exact_matmul
+from scenejax.ops.products import exact_matmul, gram
+
+# Below this share of the largest eigenvalue, float32 eigenvalues are rounding noise.
+_NOISE_FLOOR = 1e-6
 
 
 def rbf_kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: float | Array) -> Float[Array, "m n"]:
     """exp(−γ‖a − b‖²) for each pair of rows."""
-    distances = (a**2).sum(1)[:, None] + (b**2).sum(1)[None] - 2 * exact_matmul(a, b.T)
+    distances = (
+        (a**2).sum(1)[:, None] + (b**2).sum(1)[None] - 2 * (gram(a) if a is b else exact_matmul(a, b.T))
+    )
     return jnp.exp(-gamma * jnp.maximum(distances, 0))
 
 
@@ -42,5 +47,5 @@ def kernel_root(kernel: Float[Array, "m m"]) -> Float[Array, "m m"]:
     That is exact on the support rows, whose own kernel matrix this takes, and approximate elsewhere.
     """
     values, basis = jnp.linalg.eigh(kernel)
-    usable = values > NOISE_FLOOR * values[-1]
+    usable = values > _NOISE_FLOOR * values[-1]
     return basis * jnp.where(usable, jax.lax.rsqrt(jnp.where(usable, values, 1)), 0)[None]

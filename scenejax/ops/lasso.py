@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from scenejax.errors import InputError
 from scenejax.ops.pieces import in_pieces
-from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.products import exact_matmul
 from scenejax.ops.thresholding import Atoms, Codes, Signals, Solution, duality_gap, fista, pull, shrink
 from scenejax.runtime.batching import call_padded
 from scenejax.runtime.population import on_accelerator

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from scenejax.ops.pieces import in_pieces
-from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.products import exact_matmul
 
 Plane = Float[Array, "n h w 1"]
 

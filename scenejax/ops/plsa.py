@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from scenejax.ops.pieces import in_pieces
-from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.products import exact_matmul
 
 Counts = Float[Array, "documents words"]
 Topics = Float[Array, "topics words"]

@@ -1,38 +1,64 @@
-"""Ridge regression with an intercept, for many ridge values from one eigendecomposition.
+"""Ridge regression with an intercept, and the choice of its ridge by held-out squared error.
 
 It minimises ‖Hβ + b − T‖² + λ‖β‖². Ridges are relative: λ = ridge × trace(HᵀH) / n with H centred, so that
 one value suits features of any scale, in the primal and the dual form alike.
+
+Each ridge that is tried costs a Cholesky factorisation. Walking downhill takes about four, which together are
+several times quicker than the one eigendecomposition that would give them all.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, Float, Int
 
-# Below this share of the largest eigenvalue, float32 eigenvalues are rounding noise.
-NOISE_FLOOR = 1e-6
+from scenejax.ops.products import blocks, exact_matmul, gram
 
-
-def exact_matmul(a: ArrayLike, b: ArrayLike) -> Array:
-    """`a @ b` without the rounding of inputs that GPUs and TPUs do by default."""
-    return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+# A smaller share of the trace is lost to rounding in float32.
+_LEAST_PENALTY = 1e-7
 
 
-class RidgePath(NamedTuple):
-    """The solution for each ridge. A row `h` is predicted as `(h − centre) @ weights[r] + intercept`.
+class Ridge(NamedTuple):
+    """A row `h` is predicted as `(h − centre) @ weights + intercept`.
 
     In the dual form, `h` is a row of the kernel against the training rows.
     """
 
-    weights: Float[Array, "ridges d classes"]
+    weights: Float[Array, "d classes"]
     centre: Float[Array, " d"]
     intercept: Float[Array, " classes"]
 
-    def predict(self, rows: Float[Array, "m d"]) -> Float[Array, "ridges m classes"]:
-        predictions = exact_matmul((rows - self.centre[None])[None], self.weights)
-        return predictions + self.intercept[None, None]
+    def predict(self, rows: Float[Array, "m d"]) -> Float[Array, "m classes"]:
+        return exact_matmul(rows - self.centre[None], self.weights) + self.intercept[None]
+
+
+class Unseen(NamedTuple):
+    """Other rows, which judge a fit."""
+
+    rows: Any
+    targets: Any
+
+
+class LeftOut(NamedTuple):
+    """Training rows, each of which judges a fit that left it out. The dual form takes their numbers."""
+
+    rows: Any
+    targets: Any
+
+
+Judge = Unseen | LeftOut | None
+
+
+class Chosen(NamedTuple):
+    """The best ridge's place in the list, its fit, and its predictions for the judge's rows."""
+
+    place: Int[Array, ""]
+    fit: Ridge
+    guesses: Float[Array, "m classes"] | None
 
 
 class Moments(NamedTuple):
@@ -45,60 +71,97 @@ class Moments(NamedTuple):
     cross: Float[Array, "d classes"]
 
 
-class Whitening(NamedTuple):
-    """A row's leverage for ridge `r` is `1/rows + Σ ((h − centre) @ basis)² × inverse[r]`."""
+def _factor(matrix: Array, trace: Array, share: Array) -> tuple[Float[Array, "d d"], Float[Array, ""]]:
+    """L with LLᵀ = matrix + λI, and λ. That is `share` of the trace, or more if rounding defeats it."""
 
-    basis: Float[Array, "d d"]
-    inverse: Float[Array, "ridges d"]
-    rows: Float[Array, ""]
+    def attempt(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        penalty = 10 * state[1]
+        return lax.linalg.cholesky(matrix + penalty * jnp.eye(len(matrix)), symmetrize_input=False), penalty
+
+    def has_failed(state: tuple[Array, Array]) -> Array:
+        return ~jnp.isfinite(state[0][-1, -1]) & (state[1] < trace + 1)
+
+    wanted = jnp.maximum(share, _LEAST_PENALTY) * trace + 1e-12
+    return lax.while_loop(has_failed, attempt, (jnp.full_like(matrix, jnp.nan), wanted / 10))
 
 
-def _solve(matrix: Array, right: Array, ridges: Array, count: Array | int) -> tuple[Array, Array, Array]:
-    values, basis = jnp.linalg.eigh(matrix)
-    values = jnp.maximum(values, 0)
-    penalties = jnp.maximum(ridges * values.sum() / count, NOISE_FLOOR * values[-1] + 1e-12)
-    inverse = 1 / (values[None] + penalties[:, None])
-    shrunk = inverse.T[:, :, None] * exact_matmul(basis.T, right)[:, None]
-    weights = exact_matmul(basis, shrunk.reshape(len(basis), -1)).reshape(shrunk.shape)
-    return weights.transpose(1, 0, 2), basis, inverse
+def _downhill(solve: Callable[[Array], tuple[Ridge, Array | None]], ridges: Array, judge: Judge) -> Chosen:
+    """From the middle ridge, walks to smaller ones or else to larger ones, for as long as the error falls."""
+    if judge is None or len(ridges) == 1:
+        return Chosen(jnp.int32(0), *solve(ridges[0]))
+    middle = (len(ridges) - 1) // 2
+
+    def try_next(state: tuple[Array, Array, Chosen]) -> tuple[Array, Array, Chosen]:
+        place, least, best = state
+        fit, guesses = solve(ridges[place])
+        error = jnp.square(guesses - judge.targets).mean()
+        is_better = (error < least) | (place == middle)
+        best = jax.tree.map(lambda *both: jnp.where(is_better, *both), Chosen(place, fit, guesses), best)
+        onward = jnp.where(is_better, jnp.where(place > middle, place + 1, place - 1), -1)
+        turns_round = (onward < 0) & (best.place == middle) & (place <= middle)
+        return jnp.where(turns_round, middle + 1, onward), jnp.minimum(error, least), best
+
+    nothing = jax.tree.map(jnp.zeros_like, Chosen(jnp.int32(0), *jax.eval_shape(solve, ridges[0])))
+    first = jnp.int32(middle), jnp.float32(jnp.inf), nothing
+    return lax.while_loop(lambda state: (state[0] >= 0) & (state[0] < len(ridges)), try_next, first)[2]
+
+
+def _inverse_diagonal(lower: Float[Array, "n n"]) -> Float[Array, " n"]:
+    """Of LLᵀ: the squared length of each column of L⁻¹."""
+
+    def of(part: slice) -> Array:
+        below = lower[part.start :, part.start :]
+        return (solve_triangular(below, jnp.eye(len(below), part.stop - part.start), lower=True) ** 2).sum(0)
+
+    return jnp.concatenate([of(part) for part in blocks(len(lower))])
 
 
 @jax.jit
 def dual_ridge(
-    kernel: Float[Array, "n n"], targets: Float[Array, "n classes"], ridges: Float[Array, " ridges"]
-) -> tuple[RidgePath, Float[Array, "ridges n classes"]]:
-    """Solves from the kernel HHᵀ. Also gives each row's prediction by a fit that left the row out."""
-    n = len(kernel)
-    centre, intercept = kernel.mean(0), targets.mean(0)
-    centred = kernel - centre[None] - centre[:, None] + centre.mean()
-    weights, basis, inverse = _solve(centred, targets - intercept[None], ridges, n)
-    # The intercept owns the constant direction: take it out of the weights and of the inverse's diagonal.
-    weights -= weights.mean(1, keepdims=True)
-    diagonal = exact_matmul(inverse, ((basis - basis.mean(0, keepdims=True)) ** 2).T)
-    return RidgePath(weights, centre, intercept), targets[None] - weights / diagonal[..., None]
+    kernel: Float[Array, "n n"],
+    targets: Float[Array, "n classes"],
+    ridges: Float[Array, " ridges"],
+    judge: Judge = None,
+) -> Chosen:
+    """Solves from the kernel HHᵀ. `ridges` rise; without a judge, the first is taken."""
+    n, centre, intercept = len(kernel), kernel.mean(0), targets.mean(0)
+    trace = jnp.maximum(jnp.trace(kernel) - centre.sum(), 0)
+    # The intercept owns the constant direction. A typical eigenvalue there keeps the matrix well conditioned.
+    lifted = kernel - centre[None] - centre[:, None] + (centre.mean() + trace / n**2)
+
+    def solve(ridge: Array) -> tuple[Ridge, Array | None]:
+        lower, penalty = _factor(lifted, trace, ridge / n)
+        weights = cho_solve((lower, True), targets - intercept[None])
+        fit = Ridge(weights - weights.mean(0, keepdims=True), centre, intercept)
+        if not isinstance(judge, LeftOut):
+            return fit, None if judge is None else fit.predict(judge.rows)
+        diagonal = _inverse_diagonal(lower) - 1 / (trace + n * penalty)
+        return fit, (targets - fit.weights / diagonal[:, None])[judge.rows]
+
+    return _downhill(solve, ridges, judge)
 
 
 @jax.jit
 def moments(features: Float[Array, "m d"], targets: Float[Array, "m classes"]) -> Moments:
     """The sums of one batch."""
-    products = exact_matmul(features.T, features), exact_matmul(features.T, targets)
+    columns = lax.optimization_barrier(features.T)
+    products = gram(columns), exact_matmul(columns, targets)
     return Moments(jnp.float32(len(features)), features.sum(0), targets.sum(0), *products)
 
 
 @jax.jit
-def primal_ridge(sums: Moments, ridges: Float[Array, " ridges"]) -> tuple[RidgePath, Whitening]:
-    """Solves from HᵀH, whose size does not grow with the number of rows."""
+def primal_ridge(sums: Moments, ridges: Float[Array, " ridges"], judge: Judge = None) -> Chosen:
+    """As `dual_ridge`, from HᵀH, whose size does not grow with the number of rows."""
     centre, intercept = sums.features / sums.rows, sums.targets / sums.rows
-    gram = sums.gram - jnp.outer(sums.features, centre)
-    weights, basis, inverse = _solve(gram, sums.cross - jnp.outer(centre, sums.targets), ridges, sums.rows)
-    return RidgePath(weights, centre, intercept), Whitening(basis, inverse, sums.rows)
+    centred = sums.gram - jnp.outer(sums.features, centre)
 
+    def solve(ridge: Array) -> tuple[Ridge, Array | None]:
+        lower, _ = _factor(centred, jnp.maximum(jnp.trace(centred), 0), ridge / sums.rows)
+        fit = Ridge(cho_solve((lower, True), sums.cross - jnp.outer(centre, sums.targets)), centre, intercept)
+        if not isinstance(judge, LeftOut):
+            return fit, None if judge is None else fit.predict(judge.rows)
+        whitened = solve_triangular(lower, (judge.rows - centre[None]).T, lower=True)
+        leverage = 1 / sums.rows + (whitened**2).sum(0)
+        return fit, judge.targets - (judge.targets - fit.predict(judge.rows)) / (1 - leverage[:, None])
 
-@jax.jit
-def primal_leave_one_out(
-    path: RidgePath, whitening: Whitening, features: Float[Array, "m d"], targets: Float[Array, "m classes"]
-) -> Float[Array, "ridges m classes"]:
-    """For some of the training rows: each one's prediction by a fit that left it out."""
-    rotated = exact_matmul(features - path.centre[None], whitening.basis)
-    leverage = 1 / whitening.rows + exact_matmul(whitening.inverse, (rotated**2).T)
-    return targets[None] - (targets[None] - path.predict(features)) / (1 - leverage[..., None])
+    return _downhill(solve, ridges, judge)

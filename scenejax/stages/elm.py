@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from typing import Self
 
@@ -13,8 +13,19 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out
-from scenejax.ops import ridge as solver
-from scenejax.ops.kernels import kernel_between, kernel_root
+from scenejax.ops.kernels import kernel_between, kernel_root, rbf_kernel
+from scenejax.ops.products import exact_matmul, gram
+from scenejax.ops.ridge import (
+    Chosen,
+    Judge,
+    LeftOut,
+    Moments,
+    Ridge,
+    Unseen,
+    dual_ridge,
+    moments,
+    primal_ridge,
+)
 from scenejax.runtime.seeding import host_random
 from scenejax.stages.base import Cost, Info, Shape
 from scenejax.stages.checks import require, require_one_of, require_positive, require_whole
@@ -32,9 +43,9 @@ from scenejax.stages.solved import Problem, Solved
 
 RIDGES = np.logspace(-3, 2.5, 12).astype(np.float32)
 _MOST_HIDDEN = 16_000
-_MOST_JUDGED_ROWS = 8000
+_MOST_JUDGED_ROWS = 4000
 _FALLBACK_RIDGE = 1.0
-_EIGH_COST = 30
+_SOLVE_COST = 8
 
 
 @register("elm")
@@ -87,13 +98,19 @@ class ELM(Solved):
         most = {None: self.hidden, "linear": min(math.prod(data.shape), MOST_EXACT_ROWS)}
         if len(data) > most.get(self.kernel, MOST_EXACT_ROWS) or self._must_hold_out(data):
             return None
-        layer = self._layer(key, data)
-        kernel = _kernel_matrix(self.kernel, layer, flat_rows(data), self.gamma)
-        return Problem((kernel, _targets(data), self._ridges), layer)
+        layer, held = self._layer(key, data), self._held(data)
+        others = None if held is None or data.validation is None else flat_rows(held)
+        kernel, unseen = _kernel_matrices(self.kernel, layer, flat_rows(data), others, self.gamma)
+        judges: Judge = None
+        if held is not None:
+            judges = (
+                LeftOut(_judged(data), _targets(held)) if others is None else Unseen(unseen, _targets(held))
+            )
+        return Problem((kernel, _targets(data), self._ridges, judges), layer)
 
     @staticmethod
-    def solve(arrays: tuple[Array, Array, Array], shared: None) -> tuple[solver.RidgePath, Array]:
-        return solver.dual_ridge(*arrays)
+    def solve(arrays: tuple[Array, Array, Array, Judge], shared: None) -> Chosen:
+        return dual_ridge(*arrays)
 
     def conclude(self, key: PRNGKeyArray, data: Data, solved: Problem | None) -> tuple[PyTree, Info]:
         if self._must_hold_out(data):
@@ -102,30 +119,36 @@ class ELM(Solved):
             return self.settled(info).fit(key, data)[0], info
 
         state = self._layer(key, data) if solved is None else solved.kept
-        judged = _judged(data) if self.chooses and data.validation is None else np.arange(0)
+        held = self._held(data)
         if solved is None:
-            path, guesses = self._solve_primal(state, data, judged)
+            kind = LeftOut if data.validation is None else Unseen
+            [(place, fit, guesses)] = self._solve_primal(state, data, [held], kind)
         else:
-            path, guesses = solved.arrays[0], np.asarray(solved.arrays[1])[:, judged]
-            path = path if self.kernel == "rbf" else _from_dual(self.kernel, state, flat_rows(data), path)
+            place, fit, guesses = solved.arrays
+            fit = fit if self.kernel == "rbf" else _from_dual(self.kernel, state, flat_rows(data), fit)
+
         counts = np.maximum(np.bincount(data.labels, minlength=len(data.classes)), 1)
-        best, info, rarity = 0, {}, ((counts.mean() / counts) ** self.balance).astype(np.float32)
-        if self.chooses:
-            held = data.take(judged) if data.validation is None else data.validation.sample(_MOST_JUDGED_ROWS)
-            if data.validation is not None:
-                guesses = np.concatenate([path.predict(hidden) for hidden, _ in self._hidden(state, held)], 1)
-            best = int(np.argmin([((each - _targets(held)) ** 2).mean() for each in guesses]))
-            info = judge(guesses[best] * rarity, held.labels)
-        weights, centre, intercept = jax.device_get(path)
-        beta = weights[best] if "root" not in state else state.pop("root") @ weights[best]
-        state |= {"beta": beta * rarity, "bias": (intercept - centre @ weights[best]) * rarity}
-        return state, {"ridge": float(f"{self._ridges[best]:.3g}"), **info}
+        rarity = ((counts.mean() / counts) ** self.balance).astype(np.float32)
+        info = {} if held is None else judge(np.asarray(guesses) * rarity, held.labels)
+        weights, centre, intercept = jax.device_get(fit)
+        beta = weights if "root" not in state else state.pop("root") @ weights
+        state |= {"beta": beta * rarity, "bias": (intercept - centre @ weights) * rarity}
+        return state, {"ridge": float(f"{self._ridges[int(place)]:.3g}"), **info}
 
     def leave_one_out(self, key: PRNGKeyArray, data: Data) -> Float[np.ndarray, "n classes"]:
         """Each row's scores from a fit that left it out. `ridge` must be set."""
         if (problem := self.pose(key, data)) is not None:
-            return np.asarray(self.solve(problem.arrays, None)[1][0])
-        return self._solve_primal(self._layer(key, data), data, np.arange(len(data)))[1][0]
+            return np.asarray(dual_ridge(*problem.arrays[:3], LeftOut(np.arange(len(data)), 0)).guesses)
+        each = self._solve_primal(self._layer(key, data), data, in_parts(data), LeftOut)
+        return np.concatenate([np.asarray(chosen.guesses) for chosen in each])
+
+    def _held(self, data: Data) -> Data | None:
+        """The rows that choose the ridge: validation images, or training images to leave out."""
+        if not self.chooses:
+            return None
+        return (
+            data.take(_judged(data)) if data.validation is None else data.validation.sample(_MOST_JUDGED_ROWS)
+        )
 
     def _layer(self, key: PRNGKeyArray, data: Data) -> dict[str, np.ndarray]:
         """The standardisation, and the random weights or the kernel's support rows."""
@@ -144,32 +167,31 @@ class ELM(Solved):
         own = kernel_between(self.kernel, support, support, self.gamma)
         return state | {"support": support, "root": np.asarray(kernel_root(own))}
 
-    def _hidden(self, state: PyTree, data: Data) -> Iterator[tuple[Array, np.ndarray]]:
-        state = jax.device_put(state)
-        for part in in_parts(data):
-            yield _hidden_layer(self.kernel, state, flat_rows(part), self.gamma), _targets(part)
-
     def _solve_primal(
-        self, state: PyTree, data: Data, judged: np.ndarray
-    ) -> tuple[solver.RidgePath, np.ndarray]:
-        """Sums over batches, so memory does not grow with the rows. The `judged` ones are also left out."""
-        shift = next(self._hidden(state, data.sample(256)))[0].mean(0)
-        each = (solver.moments(hidden - shift[None], truth) for hidden, truth in self._hidden(state, data))
-        path, whitening = solver.primal_ridge(reduce(partial(jax.tree.map, jnp.add), each), self._ridges)
-        path = path._replace(centre=path.centre + shift)
-        if not len(judged):
-            return path, np.zeros(0)
-        batches = self._hidden(state, data.take(judged))
-        return path, np.concatenate([solver.primal_leave_one_out(path, whitening, *b) for b in batches], 1)
+        self, state: PyTree, data: Data, judges: Iterable[Data | None], kind: type[Unseen | LeftOut]
+    ) -> Iterator[Chosen]:
+        """Solves once for each judge. It sums over batches, so memory does not grow with the rows."""
+        state = jax.device_put(state)
+
+        def hidden(part: Data) -> Array:
+            return _hidden_layer(self.kernel, state, flat_rows(part), self.gamma)
+
+        shift = np.mean(np.asarray(hidden(data.sample(256))), 0, keepdims=True)
+        each = (moments(hidden(part) - shift, _targets(part)) for part in in_parts(data))
+        sums = reduce(_added, each)
+        for held in judges:
+            rows = held and np.concatenate([np.asarray(hidden(part)) - shift for part in in_parts(held)])
+            chosen = primal_ridge(sums, self._ridges, None if held is None else kind(rows, _targets(held)))
+            yield chosen._replace(fit=chosen.fit._replace(centre=chosen.fit.centre + shift[0]))
 
     def apply(self, state: PyTree, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
         hidden = _hidden_layer(self.kernel, state, x.reshape(len(x), -1), self.gamma)
-        return solver.exact_matmul(hidden, state["beta"]) + state["bias"][None]
+        return exact_matmul(hidden, state["beta"]) + state["bias"][None]
 
     def cost(self, shape: Shape, count: int) -> Cost:
         width = count if self.kernel and count <= MOST_EXACT_ROWS else self.hidden
         order = min(count, width)
-        return Cost(_EIGH_COST * order**3 + 2 * count * width * order, 2000 * width)
+        return Cost(_SOLVE_COST * order**3 + 2 * count * width * order, 2000 * width)
 
 
 def _alone(data: Data) -> np.ndarray:
@@ -191,24 +213,32 @@ def _targets(data: Data) -> Float[np.ndarray, "n classes"]:
 def _hidden_layer(kernel: str | None, state: PyTree, x: Array, gamma: float) -> Float[Array, "n hidden"]:
     x = standardized(state, x)
     if kernel is None:
-        return jax.nn.relu(solver.exact_matmul(x, state["weights"]) + state["offsets"][None])
+        return jax.nn.relu(exact_matmul(x, state["weights"]) + state["offsets"][None])
     hidden = kernel_between(kernel, x, state["support"], gamma) if "support" in state else x
-    return solver.exact_matmul(hidden, state["root"]) if "root" in state else hidden
+    return exact_matmul(hidden, state["root"]) if "root" in state else hidden
 
 
 @partial(jax.jit, static_argnums=0)
-def _kernel_matrix(kernel: str | None, state: PyTree, x: Array, gamma: float) -> Float[Array, "n n"]:
-    hidden = _hidden_layer(kernel, state, x, gamma)
+def _kernel_matrices(
+    kernel: str | None, state: PyTree, x: Array, others: Array | None, gamma: float
+) -> tuple[Float[Array, "n n"], Float[Array, "m n"] | None]:
+    """The kernel among the training rows `x`, and between `others` and those."""
+    unseen = None if others is None else _hidden_layer(kernel, state, others, gamma)
     if kernel == "rbf":
-        return hidden
-    hidden -= hidden.mean(0, keepdims=True)
-    return solver.exact_matmul(hidden, hidden.T)
+        return rbf_kernel(state["support"], state["support"], gamma), unseen
+    hidden = _hidden_layer(kernel, state, x, gamma)
+    hidden -= (centre := hidden.mean(0, keepdims=True))
+    return gram(hidden), None if unseen is None else exact_matmul(unseen - centre, hidden.T)
 
 
 @partial(jax.jit, static_argnums=0)
-def _from_dual(kernel: str | None, state: PyTree, x: Array, path: solver.RidgePath) -> solver.RidgePath:
+def _from_dual(kernel: str | None, state: PyTree, x: Array, fit: Ridge) -> Ridge:
     """Weights on the hidden units, from weights on the training rows."""
     hidden = _hidden_layer(kernel, state, x, 0)
     centre = hidden.mean(0)
-    weights = solver.exact_matmul((hidden - centre[None]).T[None], path.weights)
-    return solver.RidgePath(weights, centre, path.intercept)
+    return Ridge(exact_matmul(fit.weights.T, hidden - centre[None]).T, centre, fit.intercept)
+
+
+@jax.jit
+def _added(first: Moments, second: Moments) -> Moments:
+    return jax.tree.map(jnp.add, first, second)

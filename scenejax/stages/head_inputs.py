@@ -10,11 +10,17 @@ from scenejax.data.dataset import Data
 from scenejax.errors import InputError
 from scenejax.stages.trained import Diverged
 
-# Past this, a kernel's n × n matrix takes too long to decompose, and Nyström's approximation takes over.
+# Past this, a kernel's n × n matrix takes too long to factorise, and Nyström's approximation takes over.
 MOST_EXACT_ROWS = 6000
 MOST_FEATURES = 200_000
 _VALUES_PER_PART = 2**24
 _MOST_ROWS_PER_PART = 2048
+
+
+def feature_count(data: Data) -> int:
+    if (count := math.prod(data.shape)) > MOST_FEATURES:
+        raise InputError(f"The head got {count} features; the most is {MOST_FEATURES}.")
+    return count
 
 
 def flat_rows(data: Data) -> Float[np.ndarray, "n d"]:
@@ -32,9 +38,7 @@ def in_parts(data: Data) -> Iterator[Data]:
 
 def standardization(data: Data, each_feature: bool) -> dict[str, np.ndarray]:
     """What centres the rows and gives them a mean squared length of 1, and `each_feature` a like spread."""
-    if (dimensions := math.prod(data.shape)) > MOST_FEATURES:
-        raise InputError(f"The head got {dimensions} features; the most is {MOST_FEATURES}.")
-    shift, sums = flat_rows(data.sample(64)).mean(0), np.zeros((2, dimensions))
+    sums, shift = np.zeros((2, feature_count(data))), flat_rows(data.sample(64)).mean(0)
     for part in in_parts(data):
         shifted = flat_rows(part) - shift
         sums += shifted.sum(0), np.einsum("nd,nd->d", shifted, shifted)

@@ -12,7 +12,7 @@ from scenejax.data.dataset import Data
 from scenejax.errors import InputError
 from scenejax.ops import patch_regression as patches
 from scenejax.ops.pixels import luminance, with_luminance
-from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.products import exact_matmul
 from scenejax.ops.tiles import filter_in_tiles
 from scenejax.runtime.seeding import host_random
 from scenejax.runtime.threads import in_parallel

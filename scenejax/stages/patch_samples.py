@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from scenejax.errors import InputError
 from scenejax.ops import patch_regression as patches
 from scenejax.ops.pixels import from_uint8
-from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.products import exact_matmul
 from scenejax.runtime.threads import in_parallel
 from scenejax.stages.super_resolution import Pairs
 

@@ -12,8 +12,8 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
 from scenejax.ops.plsa import fold_in, learn_topics
+from scenejax.ops.products import exact_matmul
 from scenejax.ops.pyramid import cell_levels, pyramid_pool
-from scenejax.ops.ridge import exact_matmul
 from scenejax.runtime.seeding import host_random
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.checks import require, require_one_of, require_positive, require_whole

@@ -11,12 +11,13 @@ from scenejax.data.dataset import Data
 from scenejax.data.splits import folds
 from scenejax.errors import InputError
 from scenejax.ops.kernels import kernel_between, kernel_root
-from scenejax.ops.ridge import exact_matmul
+from scenejax.ops.products import exact_matmul
 from scenejax.ops.svm import decorrelate, squared_hinge
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.checks import require_one_of, require_positive, require_whole
 from scenejax.stages.head_inputs import (
     MOST_EXACT_ROWS,
+    feature_count,
     flat_rows,
     in_parts,
     standardization,
@@ -97,16 +98,15 @@ class SVM(Stage):
         return state, info
 
     def _scaling(self, data: Data) -> dict[str, np.ndarray]:
-        state = standardization(data, each_feature=False)
         if self.kernel != "intersection":
-            return state
+            return standardization(data, each_feature=False)
         some = flat_rows(data.sample(1024))
         if some.min() < 0:
             raise InputError(
                 'The intersection kernel needs features that are not negative. Use kernel="rbf".'
             )
-        mass = some.sum(1).mean() or 1
-        return {"mean": np.zeros_like(state["mean"]), "scale": np.full_like(state["scale"], 1 / mass)}
+        mass, zeros = some.sum(1).mean() or 1, np.zeros(feature_count(data), np.float32)
+        return {"mean": zeros, "scale": np.full_like(zeros, 1 / mass)}
 
     def _kernel_rows(self, state: PyTree, data: Data) -> Float[np.ndarray, "n support"]:
         support = jax.device_put(state["support"])

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 
-from scenejax.ops import kernels, ridge
+from scenejax.ops import kernels, products, ridge
 
 RIDGES = np.float32([1e-2, 1, 30])
 
@@ -23,32 +23,56 @@ def references(x, targets):
     return np.stack(predictions), errors.transpose(2, 0, 1)
 
 
-@pytest.mark.parametrize("shape", [(60, 10), (30, 80)])
-def test_dual_form_equals_float64(shape):
+def dual(x, targets, ridges, unseen=None):
+    judge = (
+        ridge.LeftOut(np.arange(len(x)), targets) if unseen is None else ridge.Unseen(unseen @ x.T, targets)
+    )
+    return ridge.dual_ridge(x @ x.T, targets, ridges, judge)
+
+
+def primal(x, targets, ridges, unseen=None):
+    halves = ridge.moments(x[:20], targets[:20]), ridge.moments(x[20:], targets[20:])
+    judge = ridge.LeftOut(x, targets) if unseen is None else ridge.Unseen(unseen, targets)
+    return ridge.primal_ridge(ridge.Moments(*map(np.add, *halves)), ridges, judge)
+
+
+@pytest.mark.parametrize(
+    ("solve", "shape"), [(dual, (60, 10)), (dual, (30, 80)), (dual, (1100, 40)), (primal, (90, 12))]
+)
+def test_equals_float64(solve, shape):
     x, targets = problem(*shape)
-    predictions, errors = references(x, targets)
-    path, left_out = ridge.dual_ridge(x @ x.T, targets, RIDGES)
-    np.testing.assert_allclose(path.predict((x + 0.1) @ x.T), predictions, atol=3e-3)
-    np.testing.assert_allclose((left_out - targets[None]) ** 2, errors, atol=3e-3)
+    for one, prediction, error in zip(RIDGES[:, None], *references(x, targets), strict=True):
+        tolerance = 1e-4 if solve is primal else 3e-3 * max(len(x) / 100, 1)
+        np.testing.assert_allclose(solve(x, targets, one, x + 0.1).guesses, prediction, atol=tolerance)
+        np.testing.assert_allclose((solve(x, targets, one).guesses - targets) ** 2, error, atol=tolerance)
 
 
-def test_primal_form_from_batches_equals_float64():
-    x, targets = problem(90, 12)
-    predictions, errors = references(x, targets)
-    halves = ridge.moments(x[:40], targets[:40]), ridge.moments(x[40:], targets[40:])
-    path, whitening = ridge.primal_ridge(ridge.Moments(*map(np.add, *halves)), RIDGES)
-    np.testing.assert_allclose(path.predict(x + 0.1), predictions, atol=1e-4)
-    left_out = ridge.primal_leave_one_out(path, whitening, x, targets)
-    np.testing.assert_allclose((left_out - targets[None]) ** 2, errors, atol=1e-4)
+@pytest.mark.parametrize("solve", [dual, primal])
+def test_the_walk_ends_at_the_ridge_that_trying_all_would_choose(solve):
+    ridges, (x, _), places = np.logspace(-2, 2, 9, dtype=np.float32), problem(60, 30), []
+    random = np.random.default_rng(0)
+    signal, noise = x @ random.standard_normal((30, 3)), random.standard_normal((60, 3))
+    for level in (0.1, 0.7, 1.5, 3, 6, 1e3):
+        targets = np.float32(signal + level * noise)
+        alphas = ridges.astype(float) * x.var(0).sum()
+        errors = RidgeCV(alphas, store_cv_results=True).fit(x.astype(float), targets).cv_results_.mean((0, 1))
+        places.append(int(solve(x, targets, ridges).place))
+        assert places[-1] == errors.argmin()
+    assert min(places) == 0 and max(places) > 6 and len(set(places)) > 4
 
 
+@pytest.mark.parametrize("solve", [dual, primal])
 @pytest.mark.parametrize("scale", [0, 1e-6, 1, 1e6])
-def test_a_tiny_ridge_on_singular_features_stays_finite(scale):
+def test_a_tiny_ridge_on_singular_features_stays_finite(solve, scale):
     x, targets = problem(40, 3)
-    x = np.tile(x, 5) * np.float32(scale)
-    path, left_out = ridge.dual_ridge(x @ x.T, targets, np.float32([1e-12]))
-    assert np.isfinite(path.weights).all()
-    assert np.isfinite(left_out).all()
+    chosen = solve((np.tile(x, 5) + 30) * np.float32(scale), targets, np.float32([1e-12]))
+    assert np.isfinite(chosen.fit.weights).all()
+    assert np.isfinite(chosen.guesses).all()
+
+
+def test_the_gram_matrix_from_blocks_equals_the_plain_product():
+    x, _ = problem(1601, 5)
+    np.testing.assert_allclose(products.gram(x), x @ x.T, atol=1e-5)
 
 
 def test_rbf_kernel_equals_scikit_learn():
