@@ -11,6 +11,7 @@ from ml_collections import ConfigDict, config_flags
 
 from scenejax.errors import InputError
 from scenejax.runtime.cache import fingerprint
+from scenejax.runtime.hosts import join_hosts
 
 # How a benchmark set is treated on purpose, and what another source gets instead unless a flag says so.
 _OTHER_SOURCE = {"scale": 1.0, "resplit": False, "size": None}
@@ -22,8 +23,11 @@ def parse_flags(arguments: list[str], usage: str) -> tuple[ConfigDict, Path]:
     parser.add_argument("--config", required=True, help="a config file, with an optional :variant")
     parser.add_argument("--workdir", help="the run folder (default: runs/CONFIG-DIGEST)")
     parser.add_argument("--show", action="store_true", help="print every setting, and stop")
+    parser.add_argument("--distributed", action="store_true", help="join a TPU pod, Slurm or Open MPI job")
     known, overrides = parser.parse_known_args(arguments)
 
+    if known.distributed:
+        join_hosts()
     name, found, variant = known.config.rpartition(".py:")
     file = Path(f"{name}.py" if found else known.config)
     config = _read(file, variant if found else "")

@@ -9,7 +9,6 @@ import jax
 import numpy as np
 from PIL import Image
 
-from scenejax.data.dataset import Data
 from scenejax.data.decoding import MOST_PIXELS, Preparation, read_image
 from scenejax.data.folders import is_video
 from scenejax.data.image_cache import read_each
@@ -23,7 +22,7 @@ from scenejax.runtime.atomic import replacing_file
 from scenejax.runtime.cache import cached_folder, fingerprint
 from scenejax.stages.compose import Chain, chain
 from scenejax.stages.registry import to_json
-from scenejax.stages.super_resolution import PHOTO_TILE, SuperResolver
+from scenejax.stages.super_resolution import PHOTO_TILE, SuperResolver, no_images
 
 _USUAL_SCALE = 2
 
@@ -85,7 +84,6 @@ def _restorer(method: str, scale: int | None) -> tuple[Model, int]:
         model = Model(Chain(((name, stage),)), {name: whole.state[name]}, (), whole.preparation)
         return model, scale or int(getattr(stage, "scale", 1))
     stage = restorer(method.lower(), max(scale or _USUAL_SCALE, 2), "sample_photos")
-    nothing = Data.unlabelled(np.zeros((1, PHOTO_TILE, PHOTO_TILE, 1), np.uint8))
     if not isinstance(stage, SuperResolver | SearchedSRCNN):
         usual = _USUAL_SCALE if method.lower() == "bicubic" else 1
         return Model(chain(stage), {"0": {}}, (), Preparation(PHOTO_TILE, 1)), scale or usual
@@ -94,6 +92,6 @@ def _restorer(method: str, scale: int | None) -> tuple[Model, int]:
         logging.getLogger(__name__).info(
             "Training %s on sample photos. This happens once for each scale.", method
         )
-        save(fit(jax.random.key(0), stage, nothing), folder / "model")
+        save(fit(jax.random.key(0), stage, no_images()), folder / "model")
 
     return load(cached_folder("restorers", fingerprint(to_json(stage)), build)), scale or _USUAL_SCALE

@@ -13,6 +13,7 @@ from scenejax.errors import InputError
 from scenejax.model.fitted import Model
 from scenejax.runtime.array_store import read_arrays, write_arrays
 from scenejax.runtime.atomic import recover_folder, replacing_folder, write_json
+from scenejax.runtime.hosts import is_first_host
 from scenejax.stages.registry import from_json, to_json
 from scenejax.stages.trained import Diverged, is_finite
 
@@ -21,7 +22,12 @@ _DESCRIPTION = "model.json"
 
 
 def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) -> None:
-    """Writes a model folder. `overwrite` allows replacing a model; nothing else is ever replaced."""
+    """Writes a model folder. `overwrite` allows replacing a model; nothing else is ever replaced.
+
+    Under `jax.distributed`, only the first process writes.
+    """
+    if not is_first_host():
+        return
     folder = Path(folder).expanduser().resolve()
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         if not (folder / _DESCRIPTION).is_file() or {p.name for p in folder.glob("[!.]*")} - {

@@ -23,7 +23,7 @@ def write_arrays(folder: Path, tree: PyTree) -> Any:
     layout = _describe(tree, arrays)
     if arrays:
         try:
-            with _ONE_AT_A_TIME, ocp.StandardCheckpointer() as checkpointer:
+            with _ONE_AT_A_TIME, _checkpointer(ocp.StandardCheckpointHandler) as checkpointer:
                 checkpointer.save(folder, arrays)
         except Exception as error:  # TensorStore reports a full disk as ValueError.
             raise OSError(f"Cannot write {folder.parent}. Is the disk full? ({str(error)[:200]})") from error
@@ -37,10 +37,18 @@ def read_arrays(folder: Path, layout: Any) -> PyTree:
     import orbax.checkpoint as ocp
 
     try:
-        with _ONE_AT_A_TIME, ocp.PyTreeCheckpointer() as checkpointer:
+        with _ONE_AT_A_TIME, _checkpointer(ocp.PyTreeCheckpointHandler) as checkpointer:
             return _rebuild(layout, checkpointer.restore(folder) if folder.is_dir() else {})
     except Exception as error:  # Orbax and TensorStore raise plain Exception for some damage.
         raise ValueError(f"{folder} is damaged") from error
+
+
+def _checkpointer(handler: type) -> Any:
+    """For this process alone. Under `jax.distributed`, Orbax would wait for all the others to call it too."""
+    import orbax.checkpoint as ocp
+
+    alone = ocp.options.MultiprocessingOptions(jax.process_index(), {jax.process_index()})
+    return ocp.Checkpointer(handler(multiprocessing_options=alone), multiprocessing_options=alone)
 
 
 def _facts(array: np.ndarray) -> dict[str, Any]:

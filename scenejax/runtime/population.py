@@ -1,5 +1,6 @@
 """One function over many same-shaped states: sharded across devices, and vmapped within each."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,13 +11,16 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
+from scenejax.runtime.hosts import dealt_out, place_in_team
 from scenejax.runtime.threads import in_parallel, stop_if_abandoned
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _AXIS = "population"
-_ACCELERATOR_CHUNK = 4
+# Networks that fill more of a device's memory than this keep it busy, and gain nothing from company.
+_MEMORY_SHARE = 1 / 32
+_LARGEST_CHUNK = 20
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,20 @@ def on_accelerator() -> bool:
     return jax.default_backend() != "cpu"
 
 
-def population_layout() -> Layout:
-    """All of this host's devices. A CPU gains nothing from `vmap`, so its chunk is one member."""
-    return Layout(tuple(jax.local_devices()), _ACCELERATOR_CHUNK if on_accelerator() else 1)
+def device_memory() -> int:
+    """The bytes that one accelerator may use. It is 0 for a CPU."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
+
+
+def population_layout(members: int = 1, member_bytes: float = 1) -> Layout:
+    """All of this host's devices, with a chunk for `members` that each need so much memory to step.
+
+    A CPU gains nothing from `vmap`, so its chunk is one member.
+    """
+    devices = tuple(jax.local_devices())
+    each = math.ceil(members / (len(devices) * place_in_team()[1]))
+    fitting = int(_MEMORY_SHARE * device_memory() / member_bytes)
+    return Layout(devices, max(min(each, fitting, _LARGEST_CHUNK), 1))
 
 
 def single_layout() -> Layout:
@@ -56,12 +71,13 @@ def single_layout() -> Layout:
     return Layout(tuple(jax.local_devices()[:1]), 1)
 
 
-def run_calls(job: Callable[[Item], Result], items: Sequence[Item], layout: Layout) -> list[Result]:
-    """Runs jobs that call population programs, side by side where that is a gain.
+def run_calls(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Runs jobs that call population programs, dealt out to the hosts.
 
     On one device, threads fill the cores and compile one group while another trains.
     """
-    return in_parallel(job, items) if len(layout.devices) == 1 else [job(item) for item in items]
+    on_one_device = jax.local_device_count() == 1
+    return dealt_out(lambda own: in_parallel(job, own) if on_one_device else list(map(job, own)), items)
 
 
 @cache

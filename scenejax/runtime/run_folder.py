@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,28 +11,28 @@ from filelock import FileLock, Timeout
 
 from scenejax.errors import InputError
 from scenejax.runtime.atomic import write_json
+from scenejax.runtime.hosts import from_first
 
 JOURNAL = "journal.json"
 _MARK = ".scenejax-run"
-_WRITTEN = (
-    JOURNAL,
-    "search.json",
-    "config.json",
-    "split.json",
-    "results.json",
-    "report.html",
-    "model",
-    "baseline",
-    "checkpoints",
-    "restorers",
-    "search",
-)
+_WORK = (JOURNAL, "results.json", "model", "baseline", "restorers", "search")
+_WRITTEN = (*_WORK, "search.json", "config.json", "split.json", "report.html", "checkpoints")
 
 
 @contextmanager
 def claim(folder: str | os.PathLike, record: str, settings: dict[str, Any]) -> Iterator[Path]:
-    """Locks a run folder, and keeps `settings` in its file `record`. A run that has begun must match them."""
+    """Locks a run folder, and keeps `settings` in its file `record`. A run that has begun must match them.
+
+    Of several hosts, only the first touches the folder.
+    """
     path = Path(folder).expanduser().resolve()
+    with ExitStack() as stack:
+        from_first(lambda: stack.enter_context(_locked(path, record, settings)))
+        yield path
+
+
+@contextmanager
+def _locked(path: Path, record: str, settings: dict[str, Any]) -> Iterator[None]:
     if not is_run_folder(path) and (taken := [name for name in _WRITTEN if (path / name).exists()]):
         raise InputError(f"{path} is not a run folder, but holds {taken[0]!r}. Choose another folder.")
     try:
@@ -47,17 +47,14 @@ def claim(folder: str | os.PathLike, record: str, settings: dict[str, Any]) -> I
         raise InputError(f"Another run is using {path}. Wait for it, or choose another folder.") from None
     try:
         settings = json.loads(json.dumps(settings))
-        begun = (
-            any((path / name).exists() for name in (JOURNAL, "results.json", "search"))
-            and (path / record).exists()
-        )
+        begun = (path / record).exists() and any((path / name).exists() for name in _WORK)
         if begun and (changes := list(_changes(read_json(path / record), settings))):
             raise InputError(
                 f"{path} holds a run with other settings or data ({'; '.join(changes[:5])}). "
                 "Choose another folder, or delete this one."
             )
         write_json(path / record, settings)
-        yield path
+        yield
     finally:
         lock.release()
 

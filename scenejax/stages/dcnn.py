@@ -165,5 +165,12 @@ class DCNN(Trained):
         newton_schulz = sum(10 * b * b * (18 * a + b) for a, b in pairwise(widths))
         return 3 * self.batch_size * self._forward_cost(shape) + newton_schulz * (self.optimizer == "muon")
 
+    def step_bytes(self, shape: Shape) -> float:
+        height, width, channels = self.front.output_shape(shape)
+        widths = self.suited_to(shape).net.widths
+        maps = channels + sum(kernels / 4**block for block, kernels in enumerate(widths)) / self.stride**2
+        weights = sum(9 * a * b for a, b in pairwise(widths))
+        return 16 * (self.batch_size * height * width * maps + 2 * weights)
+
     def cost(self, shape: Shape, count: int) -> Cost:
         return Cost(self.steps * self.step_cost(shape), self.views * self._forward_cost(shape))

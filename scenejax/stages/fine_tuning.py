@@ -16,6 +16,7 @@ from scenejax.data.splits import hold_out
 from scenejax.errors import InputError
 from scenejax.nets.weights import initial_variables, variable_shapes
 from scenejax.runtime.cache import fingerprint
+from scenejax.runtime.hosts import is_first_host
 from scenejax.runtime.population import population_layout, share, split_rows
 from scenejax.runtime.progress import progress_bar
 from scenejax.runtime.seeding import host_random
@@ -102,7 +103,7 @@ class FineTuning:
                 "Epoch %d: %.1f%% on validation images", len(history), 100 * epoch.validation_accuracy
             )
             saved["best"] = saved["params"] if epochs_since_best(history) == 0 else saved["best"]
-            if self.folder:
+            if self.folder and is_first_host():
                 write_checkpoint(self.folder, saved, history)
         best = self._finished(saved, len(history))
         tops = zip(self.loaded, self.depths, best["thawed"], strict=True)

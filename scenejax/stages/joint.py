@@ -24,13 +24,14 @@ from scenejax.stages.filters import Restorer
 from scenejax.stages.head_inputs import standardized
 from scenejax.stages.registry import register
 from scenejax.stages.srcnn import SRCNN
-from scenejax.stages.trained import Diverged, is_finite
+from scenejax.stages.trained import Diverged
 from scenejax.training import loop, optimizers
 
 # A head that fits its training images closely would leave no loss to learn from.
 _HEAD = ELM(kernel="linear", ridge=3.0)
 # The head's scores lie between about 0 and 1.
 _SHARPNESS = 8
+_RUINED = 2
 
 
 @register("joint_srcnn")
@@ -70,15 +71,25 @@ class JointSRCNN(Restorer):
         wanted = self.features.transform(features, taught).cached()
         classifier = jax.device_put({"features": features, "head": _HEAD.fit(key, wanted)[0]})
 
-        state = loop.start(key, first, None, optimizers.adam(), self.steps, self.learning_rate)
-        order = host_random(key).permutation(len(data))
+        state = untrained = loop.start(key, first, None, optimizers.adam(), self.steps, self.learning_rate)
+        batches = np.resize(host_random(key).permutation(len(data)), (self.steps, self.batch_size))
+
+        def step(state: loop.TrainState, rows: np.ndarray) -> loop.TrainState:
+            stop_if_abandoned()
+            batch = data.stored(rows), wanted.array(rows), data.labels[rows]
+            return jax.block_until_ready(_step(self, state, classifier, *batch))
+
+        def loss_of(variables: PyTree) -> float:
+            return -sum(
+                float(step(untrained._replace(variables=variables), rows).score) for rows in batches[:4]
+            )
+
         with progress_bar("Training for the classifier", self.steps) as bar:
-            for rows in np.resize(order, (self.steps, self.batch_size)):
-                stop_if_abandoned()
-                batch = data.stored(rows), wanted.array(rows), data.labels[rows]
-                state = jax.block_until_ready(_step(self, state, classifier, *batch))
+            for rows in batches:
+                state = step(state, rows)
                 bar.update()
-        if not is_finite(state.variables):
+        # Clipping keeps a ruined network's outputs finite, so only its loss shows what happened.
+        if not loss_of(state.variables) <= _RUINED * loss_of(first):
             raise Diverged(f"JointSRCNN diverged at learning_rate={self.learning_rate}. Lower it.")
         return jax.device_get(state.variables), {"loss": -float(state.score)}
 

@@ -118,6 +118,9 @@ class SRCNN(SuperResolver, Trained):
     def step_cost(self, shape: Shape) -> float:
         return 3 * self.batch_size * (_PATCH + self.size2 + self.size3 - 2) ** 2 * self._pixel_cost()
 
+    def step_bytes(self, shape: Shape) -> float:
+        return 16 * self.batch_size * (_PATCH + self.size2 + self.size3) ** 2 * (self.count1 + self.count2)
+
     def cost(self, shape: Shape, count: int) -> Cost:
         return Cost(self.steps * self.step_cost(shape), shape[0] * shape[1] * self._pixel_cost())
 

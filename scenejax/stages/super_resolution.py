@@ -20,6 +20,11 @@ PHOTO_TILE = 72
 _SCORED_PIXELS = 2**22
 
 
+def no_images() -> Data:
+    """What to fit a restorer on when it learns from its `photos` alone."""
+    return Data.unlabelled(np.zeros((1, PHOTO_TILE, PHOTO_TILE, 1), np.uint8))
+
+
 class Pairs(NamedTuple):
     poor: UInt8[np.ndarray, "n h w 1"]
     sharp: UInt8[np.ndarray, "n h w 1"]

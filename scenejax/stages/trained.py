@@ -66,6 +66,10 @@ class Trained(Stage):
         """The arithmetic of one step."""
         return 0
 
+    def step_bytes(self, shape: Shape) -> float:
+        """The memory of one step. With the default, an accelerator trains few such networks at once."""
+        return 2**28
+
     def for_trial(self, steps: int) -> Self:
         """The cheaper stage that stands for this one in a search."""
         return dataclasses.replace(self, steps=steps)

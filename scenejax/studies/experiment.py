@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 
+from scenejax.errors import InputError
 from scenejax.runtime.atomic import write_json, write_text
+from scenejax.runtime.hosts import from_first, is_first_host
 from scenejax.runtime.run_folder import claim, read_json
 from scenejax.runtime.threads import cores
 
@@ -19,9 +21,15 @@ Results = dict[str, Any]
 Outcome = tuple[Results, Callable[[Results], str]]
 
 
+def hardware() -> str:
+    return f"{cores()} cores, {jax.device_count()} × {jax.devices()[0].device_kind}"
+
+
 @dataclass(frozen=True)
 class Experiment:
     """Everything that decides a result. `seed` chooses the split, and all that is random in training."""
+
+    spans_hosts: ClassVar[bool] = False
 
     seed: int = 0
 
@@ -41,15 +49,20 @@ class Experiment:
         began: float,
     ) -> Results:
         """Does `work` unless it is done. `digests` stand for the data, whose loading `began` then."""
+        if jax.process_count() > 1 and not self.spans_hosts:
+            raise InputError(
+                "Only the two-stage search is spread over hosts. Run this one as a single process."
+            )
         settings = {"study": type(self).__name__, **asdict(self), "digests": digests}
         with claim(workdir, "config.json", settings) as folder:
-            if (folder / "results.json").exists():
+            if from_first((folder / "results.json").exists):
                 logging.getLogger(__name__).info("This run had already finished.")
-                return read_json(folder / "results.json")
+                return from_first(lambda: read_json(folder / "results.json"))
             loading = time.monotonic() - began
             results, page = work(folder)
             results["seconds"] += loading
-            results["hardware"] = f"{cores()} cores, {jax.device_count()} × {jax.devices()[0].device_kind}"
-            write_text(folder / "report.html", page(results))
-            write_json(folder / "results.json", results)
+            results["hardware"] = hardware()
+            if is_first_host():
+                write_text(folder / "report.html", page(results))
+                write_json(folder / "results.json", results)
             return results

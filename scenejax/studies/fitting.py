@@ -26,7 +26,6 @@ from scenejax.stages.elm import ELM
 from scenejax.stages.held_out import margins
 from scenejax.studies.experiment import Experiment, Outcome, Results
 from scenejax.studies.study import Parts, Study, examples
-from scenejax.tuning.journal import Journal
 
 _SHOWN = 12
 
@@ -46,8 +45,8 @@ class FitStudy(Study):
     def summary(self, results: Results) -> str:
         return scored_table(results)
 
-    def perform(self, parts: Parts, folder: Path) -> Outcome:
-        began, key, images = time.monotonic(), jax.random.key(self.seed), self.data.load()
+    def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
+        began, key = time.monotonic(), jax.random.key(self.seed)
         findings = check(images).findings
         for finding in findings:
             logging.getLogger(__name__).warning(finding.sentence)
@@ -55,7 +54,6 @@ class FitStudy(Study):
         model, features, found = train(
             key, data, self.method, minutes=self.minutes, images=len(images), folder=folder
         )
-        Journal(folder).once("trained", lambda: True)
         save(model, folder / "model", overwrite=True)
         shutil.rmtree(folder / "checkpoints", ignore_errors=True)
         results, mistakes = _scored(model, parts.test)

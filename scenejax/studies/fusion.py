@@ -35,9 +35,8 @@ class FusionStudy(Comparison):
     def check(self) -> None:
         self.method.require_weights()
 
-    def perform(self, parts: Parts, folder: Path) -> Outcome:
+    def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         journal = Journal(folder)
-        journal.once("begun", lambda: True)
         rows = {
             name: journal.once(name, partial(self._row, name, pipeline, parts, folder))
             for name, pipeline in self.method.methods().items()

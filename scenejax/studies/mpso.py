@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -29,13 +29,15 @@ _MISTAKES = 12
 
 @dataclass(frozen=True)
 class MPSOStudy(Study):
+    spans_hosts: ClassVar[bool] = True
+
     method: MPSORecipe = field(default_factory=MPSORecipe)
 
     def check(self) -> None:
         if self.method.restore.photos:
             locate(self.method.restore.photos)
 
-    def perform(self, parts: Parts, folder: Path) -> Outcome:
+    def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         key = jax.random.key(self.seed)
         found = self.method.search(key, parts.train, parts.validation, folder)
         began = time.monotonic()

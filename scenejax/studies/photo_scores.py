@@ -19,6 +19,7 @@ _LEAST_SIDE = 32
 _CROP, _CROPPED_PHOTOS = 48, 5
 
 Plane = Float[np.ndarray, "1 h w 1"]
+Square = tuple[int, slice, slice]
 
 
 def studio_luma(file: Path) -> Plane:
@@ -51,16 +52,16 @@ def fidelity(restored: list[Plane], sharp: list[Plane], shave: int) -> Results:
     return {"psnr": float(means[0]), "ssim": float(means[1])}
 
 
-def hardest_crops(images: list[Plane], sharp: list[Plane], poor: list[Plane]) -> list[np.ndarray]:
-    """From each photo, the square that lost most."""
-    crops = []
-    for image, loss in zip(images[:_CROPPED_PHOTOS], map(np.subtract, sharp, poor), strict=False):
-        corners = (
-            np.mgrid[: max(loss.shape[1] - _CROP, 1) : 16, : max(loss.shape[2] - _CROP, 1) : 16]
-            .reshape(2, -1)
-            .T
-        )
-        squares = [(0, slice(y, y + _CROP), slice(x, x + _CROP)) for y, x in corners]
-        worst = squares[int(np.argmax([np.abs(loss[square]).sum() for square in squares]))]
-        crops.append(np.round(255 * image[worst]).astype(np.uint8))
-    return crops
+def hardest_squares(sharp: list[Plane], poor: list[Plane]) -> list[Square]:
+    """In each of the first photos, the square that lost most."""
+
+    def hardest(loss: Plane) -> Square:
+        tops, lefts = (range(0, max(length - _CROP, 1), 16) for length in loss.shape[1:3])
+        squares = [(0, slice(y, y + _CROP), slice(x, x + _CROP)) for y in tops for x in lefts]
+        return max(squares, key=lambda square: np.abs(loss[square]).sum())
+
+    return [hardest(a - b) for a, b in zip(sharp[:_CROPPED_PHOTOS], poor, strict=False)]
+
+
+def cropped(images: list[Plane], squares: list[Square]) -> list[np.ndarray]:
+    return [np.round(255 * image[at]).astype(np.uint8) for image, at in zip(images, squares, strict=False)]

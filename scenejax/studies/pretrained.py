@@ -31,10 +31,10 @@ class PretrainedStudy(Comparison):
         require_whole(self, "splits")
         self.method.require_weights()
 
-    def perform(self, parts: Parts, folder: Path) -> Outcome:
+    def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         began, key = time.monotonic(), jax.random.key(self.seed)
         splits, searches, searched, probes = [], [], [], []
-        for number, split in enumerate(self.repeated(self.data.load(), self.splits)):
+        for number, split in enumerate(self.repeated(images, self.splits)):
             pool = split.train.join(split.validation)
             found = self.method.search(key, pool, None if number else folder)
             searched.append(evaluate(found.model, split.test))

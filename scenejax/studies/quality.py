@@ -108,13 +108,13 @@ class QualityStudy(Study):
     training_images: int | None = 1200
     test_images: int | None = 900
 
-    def parts(self) -> Parts:
+    def parts(self, images: Data) -> Parts:
         require_whole(
             self,
             *(name for name in ("training_images", "test_images") if getattr(self, name) is not None),
             least=20,
         )
-        train, validation, test = super().parts()
+        train, validation, test = super().parts(images)
         most = self.training_images or len(train)
         share = min(most / len(train), 1)
         return Parts(
@@ -123,7 +123,7 @@ class QualityStudy(Study):
             test.sample(self.test_images or len(test)),
         )
 
-    def perform(self, parts: Parts, folder: Path) -> Outcome:
+    def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         results = compare_restorers(jax.random.key(self.seed), *parts, self.grid, folder)
         first = next(iter(results["conditions"].values()))[self.grid.classifiers[0]]
         test = {"accuracy": first["rows"][first["chosen"]]["accuracy"], "images": len(parts.test)}

@@ -11,7 +11,6 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from scenejax.data.dataset import Data
 from scenejax.data.decoding import Preparation
 from scenejax.data.folders import image_files
 from scenejax.data.image_cache import pixel_digest, read_all
@@ -28,9 +27,16 @@ from scenejax.stages.checks import require
 from scenejax.stages.compose import chain
 from scenejax.stages.registry import to_json
 from scenejax.stages.srcnn import SRCNN, quick_srcnn
-from scenejax.stages.super_resolution import PHOTO_TILE
+from scenejax.stages.super_resolution import PHOTO_TILE, no_images
 from scenejax.studies.experiment import Experiment, Outcome, Results
-from scenejax.studies.photo_scores import Plane, fidelity, hardest_crops, restore_timed, studio_luma
+from scenejax.studies.photo_scores import (
+    Plane,
+    cropped,
+    fidelity,
+    hardest_squares,
+    restore_timed,
+    studio_luma,
+)
 from scenejax.tuning.journal import Journal
 
 METHODS = ("bicubic", "sc", "anr", "aplus", "srcnn", "mpso_srcnn")
@@ -100,7 +106,6 @@ class RestorationStudy(Experiment):
 
     def _perform(self, photos: list[Plane], folder: Path) -> Outcome:
         journal = Journal(folder)
-        journal.once("begun", lambda: True)
         scales: dict[str, Results] = {}
         crops: dict[str, list[np.ndarray]] = {}
         for scale in self.scales:
@@ -109,6 +114,7 @@ class RestorationStudy(Experiment):
                 for photo in photos
             ]
             poor = [np.asarray(lower_resolution(jax.numpy.asarray(photo), scale)) for photo in sharp]
+            squares = hardest_squares(sharp, poor)
             for name in self.methods:
                 seconds = journal.once(f"{name} {scale}", partial(self._train, name, scale, folder))
                 model = load(folder / "restorers" / f"{name}-{scale}")
@@ -122,10 +128,7 @@ class RestorationStudy(Experiment):
                 scales.setdefault(str(scale), {})[name] = row | to_json(model.pipeline["restore"])
                 logging.getLogger(__name__).info("%s at scale %d: %.2f dB", name, scale, row["psnr"])
                 if scale == self.scales[0]:
-                    crops |= {
-                        "original": hardest_crops(sharp, sharp, poor),
-                        name: hardest_crops(restored, sharp, poor),
-                    }
+                    crops |= {"original": cropped(sharp, squares), name: cropped(restored, squares)}
                     save(model, folder / "model", overwrite=True)
         methods, named = scales[str(self.scales[0])], NAMED_SETS.get(self.data.source)
         summary = f"{len(photos)} test photos. Methods learned from {self.data.training}."
@@ -152,7 +155,6 @@ class RestorationStudy(Experiment):
             "mpso_srcnn": replace(self.searched, start=self.searched.start.with_settings(own)),
         }
         stage: Stage = networks.get(name) or restorer(name, scale, self.data.training)
-        nothing = Data.unlabelled(np.zeros((1, PHOTO_TILE, PHOTO_TILE, 1), np.uint8))
         state: PyTree
         if name in networks and scale != self.scales[0]:
             first = load(folder / "restorers" / f"{name}-{self.scales[0]}")
@@ -162,9 +164,9 @@ class RestorationStudy(Experiment):
             stage = further = replace(
                 network, scale=scale, steps=steps, learning_rate=network.learning_rate / 2
             )
-            state, info = further.fit(key, nothing, start=first.state["restore"])
+            state, info = further.fit(key, no_images(), start=first.state["restore"])
         else:
-            state, info = stage.fit(key, nothing)
+            state, info = stage.fit(key, no_images())
         model = Model(
             chain(restore=stage.settled(info)), {"restore": state}, (), Preparation(PHOTO_TILE, 1), info
         )

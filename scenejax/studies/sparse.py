@@ -49,10 +49,8 @@ class SparseStudy(Comparison):
         require(self, "sweep_levels", set(self.sweep_levels) <= {1, 2, 3, 4, 5}, "numbers from 1 to 5")
         require(self, "sweep_topics", all(count >= 2 for count in self.sweep_topics), "numbers of at least 2")
 
-    def perform(self, parts: Parts, folder: Path) -> Outcome:
+    def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         journal, key, methods = Journal(folder), jax.random.key(self.seed), self.method.methods()
-        journal.once("begun", lambda: True)
-        images = self.data.load()
         splits = self.repeated(images, self.splits)
         write_json(folder / "split.json", splits[0].files() | {"repeats": [s.files() for s in splits[1:]]})
         pool = parts.train.join(parts.validation)

@@ -12,6 +12,7 @@ from scenejax.errors import InputError
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.page import Example
 from scenejax.runtime.atomic import write_json
+from scenejax.runtime.hosts import is_first_host
 from scenejax.studies.experiment import Experiment, Outcome, Results
 from scenejax.studies.protocol import Protocol
 
@@ -36,24 +37,27 @@ class Study(Experiment):
     def check(self) -> None:
         """Refuses what would fail later, such as missing files."""
 
-    def parts(self) -> Parts:
-        parts = Parts(*self.data.split(self.data.load(), self.seed))
+    def parts(self, images: Data) -> Parts:
+        parts = Parts(*self.data.split(images, self.seed))
         if self.needs_validation and not len(parts.validation):
             raise InputError("This experiment needs validation images: the validation share must be above 0.")
         return parts
 
-    def perform(self, parts: Parts, folder: Path) -> Outcome:
+    def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
+        """The study's own work, on all the `images` or on their `parts`."""
         raise NotImplementedError
 
     def run(self, workdir: str | os.PathLike) -> Results:
-        began, parts = time.monotonic(), self.parts()
+        began, images = time.monotonic(), self.data.load()
+        parts = self.parts(images)
         self.check()
 
         def work(folder: Path) -> Outcome:
-            write_json(folder / "split.json", parts.files())
+            if is_first_host():
+                write_json(folder / "split.json", parts.files())
             facts = self._data_facts(*parts)
             logging.getLogger(__name__).info(facts["summary"])
-            results, page = self.perform(parts, folder)
+            results, page = self.perform(images, parts, folder)
             return results | {"data": facts}, page
 
         return self.in_run_folder(

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 
-from scenejax.runtime.population import on_accelerator, population_layout
+from scenejax.runtime.population import on_accelerator
 from scenejax.runtime.threads import cores
 from scenejax.stages.base import Shape
 from scenejax.stages.compose import Chain
@@ -23,7 +24,7 @@ _SAMPLED_POINTS = 16
 def machine_rate() -> float:
     """The operations a second that plans assume."""
     if on_accelerator():
-        return _ACCELERATOR_RATE * len(population_layout().devices)
+        return _ACCELERATOR_RATE * jax.local_device_count()
     return _CORE_RATE * cores() ** _CORE_SCALING
 
 

@@ -12,7 +12,7 @@ from jaxtyping import PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.runtime.batching import release_free_memory
-from scenejax.runtime.population import on_accelerator, population_layout, run_calls, share
+from scenejax.runtime.population import Layout, on_accelerator, population_layout, run_calls, share
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.compose import Chain, pass_through, stage_key
 from scenejax.stages.solved import Problem, Solved, solve_population
@@ -25,6 +25,7 @@ from scenejax.tuning.effort import Rung, survivors
 Scored = tuple[float | None, Info]
 
 _KEPT_BYTES = 2**28
+_KERNEL_COPIES = 4
 
 
 class Outcome(NamedTuple):
@@ -56,7 +57,6 @@ class Scorer:
 
     def __init__(self, key: PRNGKeyArray, data: Data, costs: CostModel) -> None:
         self._key, self._data, self._costs = key, data, costs
-        self._layout = population_layout()
         self._kept: dict[Chain, Data] = {}
 
     def score(
@@ -70,17 +70,25 @@ class Scorer:
         outcomes: dict[str, Outcome] = {}
         plain, runs = self._prepare(family, candidates, outcomes)
 
-        def score_plain(call: list[Candidate]) -> None:
-            for candidate, (score, info) in zip(call, self._fit_last_stages(call, plain), strict=True):
-                outcomes[candidate.key] = Outcome(score, 0, True, info, self._costs.fitting(candidate.rest))
-                on_progress(outcomes[candidate.key].planned_seconds)
+        particles = family.effort.particles
+        layout = population_layout(particles, _KERNEL_COPIES * 4 * len(self._data) ** 2)
+
+        def score_plain(call: list[Candidate]) -> dict[str, Outcome]:
+            scored = {}
+            for candidate, (score, info) in zip(
+                call, self._fit_last_stages(call, plain, layout), strict=True
+            ):
+                scored[candidate.key] = Outcome(score, 0, True, info, self._costs.fitting(candidate.rest))
+                on_progress(scored[candidate.key].planned_seconds)
+            return scored
 
         def best_score(run: _Run) -> float:
             return max(-math.inf if (s := outcomes[c.key].score) is None else s for c in run.candidates)
 
-        run_calls(score_plain, self._layout.calls(list(plain)), self._layout)
+        for scored in run_calls(score_plain, layout.calls(list(plain))):
+            outcomes |= scored
         for rung in family.effort.ladder():
-            self._climb(runs, rung, outcomes, on_progress)
+            self._climb(runs, rung, particles, outcomes, on_progress)
             release_free_memory()
             ranked = sorted(
                 (run for run in runs if best_score(run) > -math.inf), key=best_score, reverse=True
@@ -135,6 +143,7 @@ class Scorer:
         self,
         runs: list[_Run],
         rung: Rung,
+        particles: int,
         outcomes: dict[str, Outcome],
         on_progress: Callable[[float], object],
     ) -> None:
@@ -142,28 +151,35 @@ class Scorer:
         groups: dict[tuple[Any, ...], list[_Run]] = defaultdict(list)
         for run in runs:
             groups[run.shared, run.static, run.network.steps].append(run)
-        calls = [call for group in groups.values() for call in self._layout.calls(group)]
+        layouts = {
+            run.static: population_layout(particles, run.static.step_bytes(run.data.shape)) for run in runs
+        }
+        calls = [call for group in groups.values() for call in layouts[group[0].static].calls(group)]
         # Starting with the longest leaves the least time in which a core waits.
         calls.sort(key=lambda call: call[0].static.step_cost(self._data.shape), reverse=True)
 
-        def train_and_score(call: list[_Run]) -> None:
-            first, before = call[0], call[0].steps
+        def train_and_score(call: list[_Run]) -> tuple[list[TrainState], dict[str, Outcome]]:
+            first, before, layout = call[0], call[0].steps, layouts[call[0].static]
             steps = rung.steps(first.network.steps)
             states = [
                 run.state or run.network.init(stage_key(self._key, run.name), run.data, run.static)
                 for run in call
             ]
-            examples = share(first.static.examples(replace(first.data, validation=None)), self._layout)
-            states = train_population(first.static, states, examples, steps - before, self._layout)
+            examples = share(first.static.examples(replace(first.data, validation=None)), layout)
+            states = train_population(first.static, states, examples, steps - before, layout)
+            scored = {}
             for run, state in zip(call, states, strict=True):
-                run.state, run.steps = state, steps
                 for candidate, (score, info) in self._score_run(run, state.variables, rung).items():
                     seconds = self._costs.rung(candidate, rung, before)
                     spent = outcomes[candidate.key].planned_seconds if candidate.key in outcomes else 0
-                    outcomes[candidate.key] = Outcome(score, steps, rung.is_last, info, spent + seconds)
+                    scored[candidate.key] = Outcome(score, steps, rung.is_last, info, spent + seconds)
                     on_progress(seconds)
+            return states, scored
 
-        run_calls(train_and_score, calls, self._layout)
+        for call, (states, scored) in zip(calls, run_calls(train_and_score, calls), strict=True):
+            outcomes |= scored
+            for run, state in zip(call, states, strict=True):
+                run.state, run.steps = state, rung.steps(run.network.steps)
 
     def _score_run(self, run: _Run, variables: PyTree, rung: Rung) -> dict[Candidate, Scored]:
         if not is_finite(variables):
@@ -176,7 +192,9 @@ class Scorer:
         data = pass_through(run.static, variables, run.data.sample(int(count)))
         return {c: _fit_and_score(c.rest, partial(c.rest.fit, self._key), data) for c in run.candidates}
 
-    def _fit_last_stages(self, call: list[Candidate], inputs: dict[Candidate, Data]) -> list[Scored]:
+    def _fit_last_stages(
+        self, call: list[Candidate], inputs: dict[Candidate, Data], layout: Layout
+    ) -> list[Scored]:
         """Fits and scores candidates that have no network, solving those that can be as one population."""
         names, stages = zip(*(candidate.rest.parts[0] for candidate in call), strict=True)
         key = stage_key(self._key, names[0])
@@ -188,7 +206,7 @@ class Scorer:
         for index, stage in enumerate(stages):
             with suppress(Diverged):  # Concluding meets it again.
                 problems[index] = stage.pose(key, data[index]) if isinstance(stage, Solved) else None
-        solutions = solve_population(stages, problems, self._layout)
+        solutions = solve_population(stages, problems, layout)
 
         def scored(index: int) -> Scored:
             stage = stages[index]

@@ -17,6 +17,8 @@ from scenejax.errors import InputError
 from scenejax.model.fitted import Model, as_validation, fit
 from scenejax.model.storage import load, save
 from scenejax.runtime.batching import release_free_memory
+from scenejax.runtime.cache import fingerprint
+from scenejax.runtime.hosts import from_each, from_first, place_in_team
 from scenejax.runtime.run_folder import claim
 from scenejax.runtime.threads import in_parallel
 from scenejax.stages.compose import Chain
@@ -94,7 +96,7 @@ class Session:
         """Whether another generation would eat into the winner's training. Once true, it stays true."""
         if (budget := self.budget) is not None and not self.stopped_by_clock:
             ends = self.journal.seconds + self.costs.generation(family) * self._slowdown()
-            self.stopped_by_clock = self.journal.once(
+            self.stopped_by_clock = self.journal.decide(
                 f"too late for {entry}", lambda: ends > _LAST_GENERATION * budget
             )
         return self.stopped_by_clock
@@ -106,7 +108,7 @@ class Session:
         """
         self._scorer = None  # Frees the images that trials shared.
         release_free_memory()
-        planned, allowed = self.journal.once(
+        planned, allowed = self.journal.decide(
             "final share of steps", lambda: self._shares(list(pipelines.values()))
         )
         self.stopped_by_clock |= allowed < planned
@@ -116,18 +118,19 @@ class Session:
                 100 * min(planned, allowed),
             )
         data = self._data.with_validation_joined()
+        finals = {name: with_share_of_steps(each, min(planned, allowed)) for name, each in pipelines.items()}
 
         def train(name: str) -> Model:
             folder = self.journal.folder and self.journal.folder / name
             if folder and folder.exists():
                 return load(folder)
-            model = fit(self._fit_key, with_share_of_steps(pipelines[name], min(planned, allowed)), data)
+            model = fit(self._fit_key, finals[name], data)
             if folder:
                 save(model, folder)
             return model
 
-        models = dict(zip(pipelines, in_parallel(train, pipelines), strict=True))
-        self.seconds = self.journal.once("seconds", lambda: self.journal.seconds)
+        models = dict(zip(finals, from_first(lambda: in_parallel(train, finals)), strict=True))
+        self.seconds = self.journal.decide("seconds", lambda: self.journal.seconds)
         return models
 
     def _shares(self, pipelines: list[Chain]) -> tuple[float, float]:
@@ -172,6 +175,14 @@ def open_session(
     require_classes(train, least=2 if pipeline.uses_labels else 1)
     require_budget(minutes)
     data = replace(train, validation=None if validation is None else as_validation(validation, train))
+    if place_in_team()[1] > 1:
+        own = fingerprint(
+            [jax.random.key_data(key).tolist(), data.with_validation_joined().digest, repr(pipeline)]
+        )
+        if len(set(from_each(lambda: own))) > 1:
+            raise InputError(
+                "The hosts differ in their key, images or pipeline. Give each one all the images."
+            )
     with ExitStack() as stack:
         folder = None
         if workdir is not None:

@@ -62,7 +62,7 @@ def search(
             prefix = one.candidate({}).prefix
             return session.costs.fitting(prefix) + one.effort.generations * session.costs.generation(one)
 
-        planned = session.journal.once(
+        planned = session.journal.decide(
             "plan", lambda: asdict(plan_search([family], seconds_for, session.budget)[0])
         )
         level = Level("search", session, replace(family, effort=Effort(**planned)))

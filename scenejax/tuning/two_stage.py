@@ -74,7 +74,7 @@ def two_stage_search(
             )
             return [asdict(effort) for effort in efforts]
 
-        efforts = [Effort(**planned) for planned in session.journal.once("plan", plan)]
+        efforts = [Effort(**planned) for planned in session.journal.decide("plan", plan)]
         outer, inner = (
             replace(family, effort=effort) for family, effort in zip(families, efforts, strict=True)
         )

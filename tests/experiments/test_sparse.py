@@ -78,7 +78,7 @@ def test_dictionary_and_topics_see_no_test_image_and_match_a_plain_fit(
     training = [set(split["train"] + split["validation"]) for split in (first, *first["repeats"])]
     assert seen == [training[0], training[0], training[1], training[1]]
 
-    train, validation, test = study.parts()
+    train, validation, test = study.parts(study.data.load())
     plain = sj.fit(jax.random.key(0), study.method.pipeline(), train.join(validation))
     np.testing.assert_allclose(sj.load(tmp_path).scores(test), plain.scores(test), atol=0.02)
 

@@ -97,7 +97,7 @@ def test_resumed_equals_unbroken_and_saved_equals_loaded(stripes, tmp_path, monk
 
 
 def test_batches_split_unevenly_across_devices_give_the_same_training(stripes, stripes_folder, python):
-    stage = replace(TINY, dropout=0, epochs=2)
+    stage = replace(TINY, dropout=0, epochs=2, batch_size=13)
     code = f"""
 import json, jax, scenejax as sj
 from scenejax import Fusion
@@ -105,9 +105,9 @@ train, validation, _ = sj.data.split(sj.data.load({str(stripes_folder)!r}))
 model = sj.fit(jax.random.key(0), {stage!r}, train, validation)
 print(json.dumps([jax.device_count(), [epoch["validation_loss"] for epoch in model.info["0"]["epochs"]]]))
 """
-    devices, losses = json.loads(python("-c", code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="3").stdout)
+    devices, losses = json.loads(python("-c", code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8").stdout)
     expected = [epoch["validation_loss"] for epoch in sj.fit(KEY, stage, *stripes[:2]).info["0"]["epochs"]]
-    assert (devices, losses) == (3, pytest.approx(expected, rel=0.02))
+    assert (devices, losses) == (8, pytest.approx(expected, rel=0.02))
 
 
 def test_training_stops_early_and_lowers_its_rate_on_a_plateau(stripes):

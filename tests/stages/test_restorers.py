@@ -40,6 +40,8 @@ def test_joint_training_lowers_the_classifiers_loss(stripes):
         sj.JointSRCNN(srcnn, dcnn, 120, 8, rate).fit(KEY, poor)[1]["loss"] for rate in (1e-9, 5e-4)
     )
     assert trained < 0.8 * idle
+    with pytest.raises(sj.InputError, match="diverged"):
+        sj.JointSRCNN(srcnn, dcnn, 120, 8, 10).fit(KEY, stripes[0])
 
 
 def test_a_search_picks_the_restorer_that_helps():

@@ -6,6 +6,7 @@ import pytest
 
 import scenejax as sj
 from scenejax.nets.weights import pad_variables
+from scenejax.runtime import population
 from scenejax.runtime.population import Layout, population_program, share, single_layout
 from scenejax.stages.trained import Segment, train_population
 
@@ -42,8 +43,8 @@ def test_masked_equals_unmasked(stage, stripes):
 @pytest.mark.parametrize("stage", [DCNN, SRCNN])
 def test_a_vmapped_population_equals_separate_fits(stage, stripes):
     stages = [replace(stage, learning_rate=rate) for rate in (1e-3, 3e-3)]
-    population = train(stages, stage.static(), stripes[0], Layout(tuple(jax.devices()[:1]), chunk=3))
-    for member, state in zip(stages, population, strict=True):
+    together = train(stages, stage.static(), stripes[0], Layout(tuple(jax.devices()[:1]), chunk=3))
+    for member, state in zip(stages, together, strict=True):
         assert_trees_close(state.variables, member.fit(KEY, stripes[0])[0], 3e-4)
 
 
@@ -73,3 +74,42 @@ def test_the_population_program_lowers_for_accelerators(stage, platform, stripes
 def test_divergence_is_an_error(stripes):
     with pytest.raises(sj.InputError, match="diverged"):
         replace(SRCNN, learning_rate=1e30).fit(KEY, stripes[0])
+
+
+@pytest.mark.parametrize("stage", [sj.DCNN(depth=3, width=16, stride=1), sj.DCNN(), sj.SRCNN(size2=3)])
+def test_the_memory_of_a_step_is_known_within_a_small_factor(stage):
+    data = sj.data.from_arrays(np.zeros((2, 64, 64), np.uint8), ["a", "b"])
+    step = jax.jit(Segment(stage.static())).lower(stage.init(KEY, data, stage.static()), stage.examples(data))
+    assert 0.7 < stage.step_bytes(data.shape) / step.compile().memory_analysis().temp_size_in_bytes < 4
+
+
+def test_the_chunk_follows_the_devices_memory(monkeypatch):
+    def chunk(memory, stage, members=40):
+        monkeypatch.setattr(population, "device_memory", lambda: memory * 2**30)
+        return population.population_layout(members, stage.step_bytes((256, 256, 3))).chunk
+
+    monkeypatch.setattr(jax, "local_devices", lambda: jax.devices()[:1])
+    small, large = sj.DCNN(size=32), sj.DCNN(size=256, width=64)
+    assert chunk(0, small) == chunk(16, large) == 1 < chunk(80, large) < chunk(80, small) == 20
+    assert chunk(80, small, members=6) == 6
+
+
+@pytest.mark.parametrize("stage", [DCNN, SRCNN])
+def test_training_reads_from_the_device_once_whatever_the_steps_and_particles(stage, stripes, monkeypatch):
+    layout, static = Layout(tuple(jax.devices()[:1]), chunk=3), stage.static()
+    states = [replace(stage, steps=60).init(KEY, stripes[0], static)] * 3
+    examples, program = (
+        share(static.examples(stripes[0]), layout),
+        population_program(Segment(static), layout),
+    )
+    calls, reads, read = [], [], jax.device_get
+
+    def watched(*arguments):
+        calls.append(all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(arguments)))
+        return program(*arguments)
+
+    monkeypatch.setattr(population, "population_program", lambda *_: watched)
+    monkeypatch.setattr(jax, "device_get", lambda tree: reads.append(1) or read(tree))
+    with jax.transfer_guard("disallow"):
+        trained = train_population(static, states, examples, 60, layout)
+    assert ([int(state.step) for state in trained], calls, reads) == ([60] * 3, [True] * 3, [1])

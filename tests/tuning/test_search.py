@@ -88,7 +88,7 @@ def test_the_accelerators_padded_and_vmapped_path_scores_as_the_plain_one(demo, 
 
     plain = scores()
     monkeypatch.setattr(halving, "on_accelerator", lambda: True)
-    monkeypatch.setattr(halving, "population_layout", lambda: Layout(tuple(jax.devices()[:1]), 2))
+    monkeypatch.setattr(halving, "population_layout", lambda *_: Layout(tuple(jax.devices()[:1]), 2))
     assert scores() == pytest.approx(plain, abs=0.01)
 
 
@@ -99,15 +99,15 @@ sj.enable_compilation_cache()
 train, validation, _ = sj.data.split(sj.data.load({str(stripes_folder)!r}))
 pipeline = sj.chain(restore=sj.SRCNN(size1=3, size3=3, count1=4, count2=4, steps=40))
 space = {{"restore.learning_rate": sj.LogReal(1e-4, 1e-2)}}
-found = sj.search(jax.random.key(0), pipeline, space, train, validation, particles=5, generations=2, steps=40)
+found = sj.search(jax.random.key(0), pipeline, space, train, validation, particles=9, generations=2, steps=40)
 print(json.dumps([jax.device_count(), [trial.score for trial in found.trials]]))
 """
-    one, three = (
-        json.loads(python("-c", code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES=n).stdout) for n in "13"
+    one, eight = (
+        json.loads(python("-c", code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES=n).stdout) for n in "18"
     )
-    assert (one[0], three[0]) == (1, 3)
+    assert (one[0], eight[0]) == (1, 8)
     assert len(set(one[1])) > 5
-    assert three[1] == pytest.approx(one[1], abs=1e-3)
+    assert eight[1] == pytest.approx(one[1], abs=1e-3)
 
 
 def test_a_time_budget_lowers_the_plan_and_the_plan_repeats(stripes, monkeypatch):
