@@ -11,6 +11,7 @@ import numpy as np
 
 from scenejax.ops.pixels import from_uint8, to_uint8
 from scenejax.runtime.batching import allocate, batch_rows, call_padded, fill_in_batches, on_device
+from scenejax.runtime.population import WIDE_VECTORS
 
 _JOINED_AT_ONCE = 256
 _LARGE_ROW = 2**12
@@ -93,7 +94,7 @@ class SideBySide:
         return fill_in_batches(allocate((len(indices), self.shape[1]), self.dtype), read, _JOINED_AT_ONCE)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=WIDE_VECTORS)
 def _apply(
     function: Callable[..., jax.Array], images: bool, parameters: tuple, batch: jax.Array
 ) -> jax.Array:

@@ -48,6 +48,9 @@ def _cpu_conv(x: Maps, kernel: Kernel, padding: int, stride: int) -> Maps:
         return _conv_to_one_channel(x, kernel)
     if inputs == 3 or (inputs == 1 and outputs <= 16):
         return _conv_in_pairs(x, kernel, padding, stride)
+    if (padding, stride) == (0, 1) and inputs > 1:
+        # XLA is up to seven times slower without any padding.
+        return _convolve(x, kernel, (0, 1))[:, :, 1:-1]
     return _convolve(x, kernel, (padding, padding), (stride, stride))
 
 
@@ -82,6 +85,20 @@ def _kernel_gradient(x: Maps, g: Maps, k: int, padding: int, stride: int) -> Ker
     return taps[0, :k, : k * channels].reshape(k, k, channels, -1)
 
 
+def _thin_kernel_gradient(x: Maps, g: Maps, k: int, padding: int, stride: int) -> Kernel:
+    """For an image's few channels: a plane for each tap times `g`, one image at a time to stay in cache."""
+    height, width, outputs = g.shape[1:]
+
+    def add_image(total: Array, pair: tuple[Array, Array]) -> tuple[Array, None]:
+        planes = jnp.pad(jnp.moveaxis(pair[0], -1, 0), [(0, 0), (padding, padding), (padding, padding)])
+        across = lax.optimization_barrier(jnp.stack([planes[..., j::stride][..., :width] for j in range(k)]))
+        taps = jnp.stack([across[:, :, i::stride][:, :, :height] for i in range(k)])
+        return total + taps.reshape(len(total), -1) @ pair[1].reshape(-1, outputs), None
+
+    nothing = jnp.zeros((k * k * x.shape[-1], outputs), g.dtype)
+    return lax.scan(add_image, nothing, (x, g))[0].reshape(k, k, -1, outputs)
+
+
 def _cpu_conv_backward(
     padding: int, stride: int, inputs: tuple[Maps, Kernel], g: Maps
 ) -> tuple[Maps, Kernel]:
@@ -93,8 +110,9 @@ def _cpu_conv_backward(
     x_gradient = _convolve(spread, kernel[::-1, ::-1].transpose(0, 1, 3, 2), (full, full))
     if kernel.shape[-1] == 1:
         # Swapping the roles puts the many channels where the vector units work.
-        return x_gradient, _kernel_gradient(spread, x, k, full, 1)[::-1, ::-1].transpose(0, 1, 3, 2)
-    return x_gradient, _kernel_gradient(x, g, k, padding, stride)
+        return x_gradient, _thin_kernel_gradient(spread, x, k, full, 1)[::-1, ::-1].transpose(0, 1, 3, 2)
+    gradient = _thin_kernel_gradient if x.shape[-1] <= 3 else _kernel_gradient
+    return x_gradient, gradient(x, g, k, padding, stride)
 
 
 _cpu_conv.defvjp(

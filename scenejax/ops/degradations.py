@@ -111,7 +111,11 @@ DEGRADATIONS: dict[str, Callable[[PRNGKeyArray, Picture, float], Picture]] = {
 
 
 def degrade_images(key: PRNGKeyArray, images: Float[Array, "n h w c"], name: str, strength: float) -> Array:
-    """One of `DEGRADATIONS` on a batch, in 8 bits. An image's randomness depends on it and `key` alone."""
+    """One of `DEGRADATIONS` on a batch, in 8 bits. An image's randomness depends on it and `key` alone.
+
+    >>> degrade_images(key, images, "haze", 0.5).shape
+    (4, 32, 32, 1)
+    """
 
     def one(image: Picture) -> Picture:
         levels = jnp.round(255 * image).astype(jnp.uint32).ravel()

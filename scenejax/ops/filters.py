@@ -1,5 +1,7 @@
 """Restoring filters that learn nothing."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,24 +23,34 @@ def bilateral(images: Images, radius: int, sigma_color: float, sigma_space: floa
 
     As in OpenCV, a colour difference is the sum of the channels' absolute differences.
     """
-    offsets = [
-        (y, x)
-        for y, x in np.ndindex(2 * radius + 1, 2 * radius + 1)
-        if np.hypot(y - radius, x - radius) <= radius
-    ]
+    # Two pixels give each other the same weight, so half of the disc is enough.
+    disc = [(y, x - radius) for y, x in np.ndindex(radius + 1, 2 * radius + 1)]
+    half = np.array([at for at in disc if at > (0, 0) and np.hypot(*at) <= radius], np.int32)
+    nearness = np.float32(-0.5 * (half**2).sum(1) / sigma_space**2)
 
     def one_tile(tile: Images) -> Images:
-        # With channels first, rows of pixels fill the vector lanes.
-        planes, (height, width) = jnp.moveaxis(tile, -1, 0), np.subtract(tile.shape[1:3], 2 * radius)
-        centre = planes[..., radius : radius + height, radius : radius + width]
-        total, weights = jnp.zeros_like(centre), jnp.zeros_like(centre[0])
-        for y, x in offsets:
-            other = planes[..., y : y + height, x : x + width]
-            apart = sum(jnp.abs(other[channel] - centre[channel]) for channel in range(len(planes)))
-            far = ((y - radius) ** 2 + (x - radius) ** 2) / sigma_space**2
-            weight = jnp.exp(jnp.maximum(-0.5 * (apart**2 * sigma_color**-2 + far), -60))
-            total, weights = total + weight[None] * other, weights + weight
-        return jnp.moveaxis(total / weights[None], 0, -1)
+        # In flat planes a neighbour is a fixed step away, and the vector lanes stay full.
+        n, height, width, channels = tile.shape
+        planes = tile.reshape(-1, channels).T
+        steps, reach = half[:, 0] * width + half[:, 1], radius * (width + 1)
+        length = planes.shape[1] - reach
+
+        def weight(offset: tuple[Array, Array]) -> Array:
+            cut = partial(lax.dynamic_slice, planes, slice_sizes=(1, length), allow_negative_indices=False)
+            apart = sum(jnp.abs(cut((c, offset[0]))[0] - planes[c, :length]) for c in range(channels))
+            return jnp.exp(jnp.maximum(-0.5 * sigma_color**-2 * apart**2 + offset[1], -60))
+
+        def moved(plane: Array, step: int) -> Array:
+            return plane[reach + step : length + step]
+
+        # Without these two loops, XLA would compute each weight again wherever it is used.
+        weights = lax.map(weight, (steps, nearness))
+        terms = [
+            (moved(w, min(s, 0)), s) for w, step in zip(weights, steps, strict=True) for s in (step, -step)
+        ]
+        sums = lax.map(lambda plane: sum((w * moved(plane, s) for w, s in terms), moved(plane, 0)), planes)
+        means = jnp.pad(sums / sum((w[None] for w, _ in terms), 1.0), [(0, 0), (0, 2 * reach)])
+        return jnp.moveaxis(means.reshape(channels, n, height, width), 0, -1)[:, : -2 * radius, : -2 * radius]
 
     return filter_in_tiles(one_tile, images, radius, border="reflect")
 
@@ -62,20 +74,17 @@ def clahe(image: Float[Array, "h w"], clip: float, tiles: int) -> Float[Array, "
     each, rest = jnp.divmod(area - kept.sum(1, keepdims=True), _LEVELS)
     # Counts stay whole, as in OpenCV: what is left over goes to evenly spaced levels.
     extra = jnp.minimum(every // (_LEVELS // jnp.maximum(rest, 1)) + 1, rest)
-    curves = ((jnp.cumsum(kept + each, 1) + extra) / area).ravel()
+    curves = ((jnp.cumsum(kept + each, 1) + extra) / area).reshape(tiles, tiles, _LEVELS)
 
-    def neighbours(length: int, side: int) -> list[tuple[Array, Array]]:
-        at = np.arange(length) / side - 0.5
-        pairs = (np.floor(at), 1 - at % 1), (np.floor(at) + 1, at % 1)
-        return [(jnp.int32(tile.clip(0, tiles - 1)), jnp.float32(share)) for tile, share in pairs]
-
-    return sum(  # type: ignore[return-value]
-        down[:, None]
-        * across[None]
-        * curves.at[(row[:, None] * tiles + column[None]) * _LEVELS + levels].get(mode="promise_in_bounds")
-        for row, down in neighbours(image.shape[0], rows)
-        for column, across in neighbours(image.shape[1], columns)
-    )
+    # One look-up fetches the values of all four tiles whose centres surround a pixel.
+    edged = jnp.pad(curves, [(1, 1), (1, 1), (0, 0)], "edge")
+    corners = jnp.stack([edged[i : i + tiles + 1, j : j + tiles + 1] for i, j in np.ndindex(2, 2)], -1)
+    row, down = np.divmod(np.arange(image.shape[0])[:, None] / rows + 0.5, 1)
+    column, across = np.divmod(np.arange(image.shape[1])[None] / columns + 0.5, 1)
+    at = jnp.int32(row * (tiles + 1) * _LEVELS) + jnp.int32(column * _LEVELS) + levels
+    four = corners.reshape(-1, 4).at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    top, bottom = (four[..., i] + jnp.float32(across) * (four[..., i + 1] - four[..., i]) for i in (0, 2))
+    return top + jnp.float32(down) * (bottom - top)
 
 
 def _over_window(images: Images, radius: int, empty: float, combine: object) -> Images:

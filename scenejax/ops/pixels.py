@@ -27,7 +27,13 @@ quantize.defjvp(lambda values, tangents: (quantize(*values), tangents[0]))
 
 
 def luminance(images: Float[Array, "*shape channels"]) -> Float[Array, "*shape 1"]:
-    """Full-range BT.601 luma of RGB images. Grey images pass unchanged."""
+    """Full-range BT.601 luma of RGB images. Grey images pass unchanged.
+
+    Y = 0.299 R + 0.587 G + 0.114 B.
+
+    >>> print(luminance(jnp.array([0.0, 1.0, 0.0])))
+    [0.587]
+    """
     if images.shape[-1] == 1:
         return images
     red, green, blue = (weight * images[..., i : i + 1] for i, weight in enumerate(_BT601))

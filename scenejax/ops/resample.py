@@ -9,7 +9,11 @@ from scenejax.ops.pixels import quantize
 
 
 def resize(images: Float[Array, "n h w c"], height: int, width: int) -> Float[Array, "n height width c"]:
-    """Antialiased bicubic resizing with a = −0.5, as in Pillow and MATLAB."""
+    """Antialiased bicubic resizing with a = −0.5, as in Pillow and MATLAB.
+
+    >>> resize(images, 20, 50).shape
+    (4, 20, 50, 1)
+    """
     return jax.image.resize(images, (len(images), height, width, images.shape[-1]), "cubic")
 
 
@@ -27,7 +31,11 @@ def gaussian_blur(image: Float[Array, "h w *channels"], sigma: float) -> Float[A
 
 
 def lower_resolution(images: Float[Array, "n h w c"], scale: float) -> Float[Array, "n h w c"]:
-    """Shrinks by `scale`, then enlarges back, rounding to 8 bits each time."""
+    """Shrinks by `scale`, then enlarges back, rounding to 8 bits each time.
+
+    >>> lower_resolution(images, 3).shape
+    (4, 32, 32, 1)
+    """
     _, height, width, _ = images.shape
     small = quantize(resize(images, max(round(height / scale), 1), max(round(width / scale), 1)))
     return quantize(resize(small, height, width))

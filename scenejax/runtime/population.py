@@ -21,6 +21,11 @@ _AXIS = "population"
 # Networks that fill more of a device's memory than this keep it busy, and gain nothing from company.
 _MEMORY_SHARE = 1 / 32
 _LARGEST_CHUNK = 20
+# XLA uses half of a CPU's 512-bit vectors unless asked. Other devices ignore this.
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+# With these, training compiles in half the time and runs no slower. Later JAX has only the newer emitters.
+_OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_CPU_OPTIONS = WIDE_VECTORS | {"xla_backend_optimization_level": 1} | _OLD_EMITTERS
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ def population_program(step: Callable[[PyTree, PyTree], PyTree], layout: Layout)
     sharded = jax.shard_map(
         on_device, mesh=layout.mesh, in_specs=(split, whole), out_specs=split, check_vma=False
     )
-    return jax.jit(sharded)
+    return jax.jit(sharded, compiler_options=_CPU_OPTIONS if layout.devices[0].platform == "cpu" else None)
 
 
 def share(value: PyTree, layout: Layout) -> PyTree:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from scenejax.errors import InputError
+from scenejax.swarm.quick_keys import quick_key
 from scenejax.swarm.space import Dimension, Space
 
 Positions = Float[Array, "particles dimensions"]
@@ -169,12 +170,18 @@ def minimize(
     space: Mapping[str, Dimension] | Space,
     swarm: Swarm,
 ) -> Minimum:
-    """Runs a swarm on a jittable objective, as one `scan`. It works under `jit` and `vmap`."""
+    """Runs a swarm on a jittable objective, as one `scan`. It works under `jit` and `vmap`.
+
+    >>> best = minimize(key, lambda at: (at["x"] - 1) ** 2, {"x": sj.Real(-5, 5)}, sj.PSO(20, 50))
+    >>> print(best.settings["x"].round(2))
+    1.0
+    """
     space = Space(space)
 
     def generation(state: SwarmState, _: None) -> tuple[SwarmState, Array]:
         state = swarm.tell(state, jax.vmap(lambda at: objective(space.traced(at)))(swarm.ask(state)))
         return state, state.best_loss
 
-    state, history = jax.lax.scan(generation, swarm.init(key, len(space)), length=swarm.generations)
+    first = swarm.init(quick_key(key), len(space))
+    state, history = jax.lax.scan(generation, first, length=swarm.generations)
     return Minimum(space.traced(state.best_position), state.best_loss, history)

@@ -15,7 +15,11 @@ from scenejax.errors import InputError
 
 @dataclass(frozen=True)
 class Real:
-    """Numbers from `low` to `high`."""
+    """Numbers from `low` to `high`.
+
+    >>> sj.Real(0, 10).value(0.5)
+    5.0
+    """
 
     low: float
     high: float
@@ -38,7 +42,11 @@ class Real:
 
 @dataclass(frozen=True)
 class LogReal:
-    """Positive numbers from `low` to `high`, evenly spread in their logarithm."""
+    """Positive numbers from `low` to `high`, evenly spread in their logarithm.
+
+    >>> sj.LogReal(1e-4, 1e-2).value(0.5)
+    0.001
+    """
 
     low: float
     high: float
@@ -63,7 +71,11 @@ def _slot(unit: Any, count: int) -> Any:
 
 @dataclass(frozen=True)
 class Int:
-    """Whole numbers from `low` to `high`, both included, in steps of `step`."""
+    """Whole numbers from `low` to `high`, both included, in steps of `step`.
+
+    >>> sj.Int(3, 7, step=2).value(0.5)
+    5
+    """
 
     low: int
     high: int
@@ -90,7 +102,11 @@ class Int:
 
 @dataclass(frozen=True, init=False)
 class Choice:
-    """One of some values, which may be whole stages. Neighbours in the list are near in the space."""
+    """One of some values, which may be whole stages. Neighbours in the list are near in the space.
+
+    >>> sj.Choice("a", "b", "c").value(0.5)
+    'b'
+    """
 
     options: tuple[Any, ...]
 

@@ -4,8 +4,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import stats
 
 import scenejax as sj
+from scenejax.swarm.quick_keys import quick_key
 
 KEY = jax.random.key(0)
 RULES = [sj.MPSO, sj.PSO, sj.RandomSearch]
@@ -71,3 +73,14 @@ def test_swarms_beat_random_search_on_mixed_dimensions_under_jit_and_vmap():
     mpso, pso, random = map(solve, RULES)
     assert max(np.median(mpso.loss), np.median(pso.loss)) < 1e-3 < np.median(random.loss)
     assert np.median(mpso.settings["n"]) == 7
+
+
+def test_quick_keys_give_uniform_numbers_that_are_independent_across_seeds_splits_and_places():
+    def draws(seed):
+        keys = jax.random.split(quick_key(jax.random.key(seed)), 4)
+        return jax.vmap(lambda key: jax.random.uniform(key, (20_000,)))(keys)
+
+    rows = np.concatenate([draws(seed) for seed in range(4)])
+    assert stats.kstest(rows.ravel(), "uniform").pvalue > 0.01
+    shifted = np.concatenate([rows, np.roll(rows, 1, 1), np.roll(rows, 10, 1)])
+    assert np.abs(np.corrcoef(shifted) - np.eye(len(shifted))).max() < 4.5 / np.sqrt(rows.shape[1])
