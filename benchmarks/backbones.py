@@ -5,15 +5,16 @@ a tensor that is already normalised.
 """
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 
 import jax
 import numpy as np
-import timm
 import torch
 
 import scenejax as sj
+from benchmarks.inputs import timm_model
 from benchmarks.measure import Row, median_seconds
 from scenejax.nets.backbones.catalog import TRUNKS
 from scenejax.runtime.population import on_accelerator
@@ -26,22 +27,18 @@ def run_peer(model: torch.nn.Module, batch: torch.Tensor) -> float:
         return model.forward_features(batch).float().mean().item()
 
 
-def run() -> Iterator[Row]:
+def run(demo: bool) -> Iterator[Row]:
     photos = replace(sj.data.load("demo", size=224), reusable=False)
-    for name, trunk in TRUNKS.items():
-        ours, peers = [], []
+    for name in TRUNKS:
+        ours, peers, model = [], [], timm_model(name, demo)
         for precision in PRECISIONS:
             backbone = sj.Backbone(name, precision=precision)
             ours.append(
                 partial(backbone.transform, jax.device_put(backbone.fit(jax.random.key(0), photos)[0]))
             )
-            options = {"img_size": 224} if trunk.has_class_token else {}
-            model = timm.create_model(
-                f"hf_hub:{trunk.repository}@{trunk.revision}", pretrained=True, **options
-            )
             place = {"device": "cuda" if on_accelerator() else "cpu", "dtype": getattr(torch, precision)}
-            peers.append((model.eval().to(**place, memory_format=torch.channels_last), place))
-        for count in (1, 32):
+            peers.append((deepcopy(model).to(**place, memory_format=torch.channels_last), place))
+        for count in (1,) if demo and not on_accelerator() else (1, 32):
             pixels = photos.sample(count).stored().repeat(3, -1)
             data, tensor = (
                 replace(photos.sample(count), inputs=pixels),

@@ -1,14 +1,18 @@
 """A benchmark's rows, and how they are timed and printed."""
 
+import importlib.util
+import shutil
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 from tabulate import tabulate
 
-from scenejax.runtime.threads import cores
+from scenejax.studies.experiment import hardware
 
 
 class Row(NamedTuple):
@@ -23,21 +27,45 @@ class Row(NamedTuple):
     peer_quality: float | None = None
 
 
-def timed(work: Callable[..., Any]) -> tuple[float, Any]:
-    """The seconds that `work` takes, and what it gives."""
+class Timed(NamedTuple):
+    seconds: float
+    result: Any
+
+
+def installed(*peers: str) -> bool:
+    """Whether rows that need these packages can be measured. If not, it says so."""
+    if missing := [name for name in peers if importlib.util.find_spec(name) is None]:
+        print(f"Leaving out the rows that need {' and '.join(missing)}.", file=sys.stderr)
+    return not missing
+
+
+def timed(work: Callable[..., Any]) -> Timed:
     began = time.perf_counter()
     result = jax.block_until_ready(work())
-    return time.perf_counter() - began, result
-
-
-def seconds(work: Callable[[], object]) -> float:
-    return timed(work)[0]
+    return Timed(time.perf_counter() - began, result)
 
 
 def median_seconds(*sides: Callable[[], object], rounds: int = 3) -> list[float]:
     """Each side's median. The sides take turns, so that a noisy moment hits all alike."""
-    times = [[seconds(side) for side in sides] for _ in range(rounds)]
+    times = [[timed(side).seconds for side in sides] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def forget_programs(on_disk: bool) -> None:
+    """The state of a new process. The cache on disk is the benchmark's own, from `benchmarks.__main__`."""
+    jax.clear_caches()
+    if on_disk:
+        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).iterdir():
+            entry.unlink() if entry.is_file() else shutil.rmtree(entry)
+
+
+def cold_and_warm(work: Callable[..., Any]) -> dict[str, Timed]:
+    """With an empty compilation cache, and as a second process would find it. Both trace every program."""
+    runs = {}
+    for cache in ("cold", "warm"):
+        forget_programs(on_disk=cache == "cold")
+        runs[f"{cache} cache"] = timed(work)
+    return runs
 
 
 def table(rows: Sequence[Row]) -> str:
@@ -45,5 +73,5 @@ def table(rows: Sequence[Row]) -> str:
     cells = [[*row[:4], row.peer_seconds / row.ours_seconds, *row[4:]] for row in rows]
     if not any(row.quality for row in rows):
         headers, cells = headers[:5], [line[:5] for line in cells]
-    machine = f"{cores()} cores, {jax.device_count()} × {jax.devices()[0].device_kind}, JAX {jax.__version__}"
-    return f"{machine}\n\n{tabulate(cells, headers, 'github', floatfmt=['', '', *['.3g'] * 4, '.5g', '.5g'])}"
+    text = tabulate(cells, headers, "github", floatfmt=["", "", *[".3g"] * 4, ".5g", ".5g"])
+    return f"{hardware()}, JAX {jax.__version__}\n\n{text}"

@@ -4,6 +4,7 @@
 
 It fills FOLDER with 48×48 crops of 15-Scene, runs each command with an empty cache, and prints a table. Every
 fit has a budget of one minute for each 15,000 images, and so the same settings at every size.
+`predict` labels all the images with the first method's model.
 """
 
 import os
@@ -18,7 +19,7 @@ from PIL import Image
 
 import scenejax as sj
 
-SETS = ((4_500, 15), (45_000, 15), (45_000, 397))
+SETS = ((4_500, 15), (45_000, 397))
 SIDE, IMAGES_A_MINUTE = 48, 15_000
 
 
@@ -48,14 +49,15 @@ def main(root: Path, methods: list[str]) -> None:
     for count, classes in SETS:
         if not (images := root / f"{count}-{classes}").exists():
             write_crops(images, count, classes)
-        for method in methods or ("auto", "sparse", "mpso", "fusion"):
+        for method in methods:
             with tempfile.TemporaryDirectory() as run:
                 fit = measure(
                     "fit", images, "--out", run, "--method", method, "--minutes", count / IMAGES_A_MINUTE
                 )
-                predict = measure("predict", run, images, "--out", Path(run, "labels.csv"))
+                labelling = "predict", run, images, "--out", Path(run, "labels.csv")
+                predict = measure(*labelling) if method == methods[0] else ""
             print(f"| {count:,} | {classes} | `{method}` | {fit} | {predict} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(Path(sys.argv[1]), sys.argv[2:] or ["auto", "sparse", "mpso", "fusion"])

@@ -15,7 +15,7 @@ import spams
 from sklearn.svm import LinearSVC
 
 import scenejax as sj
-from benchmarks.measure import Row, median_seconds, timed
+from benchmarks.measure import Row, forget_programs, median_seconds, timed
 from scenejax.runtime.threads import cores, in_parallel
 
 KEY, PENALTY, COST = jax.random.key(0), 0.15, 10
@@ -67,11 +67,16 @@ def objective(x: np.ndarray, atoms: np.ndarray, codes: np.ndarray) -> float:
     return float((((x - codes @ atoms) ** 2).sum(1) / 2 + PENALTY * np.abs(codes).sum(1)).mean())
 
 
-def run() -> Iterator[Row]:
-    train, validation, test = sj.data.split(sj.data.load("15scene", 256))
+def run(demo: bool) -> Iterator[Row]:
+    train, validation, test = sj.data.split(sj.data.load("demo" if demo else "15scene", 256))
     train = train.join(validation)
-    for pair in ((train.sample(900), test.sample(600)), (train, test)):
-        jax.clear_caches()
+    pairs = (
+        [(train.sample(128), test.sample(64))]
+        if demo
+        else [(train.sample(900), test.sample(600)), (train, test)]
+    )
+    for pair in pairs:
+        forget_programs(on_disk=True)
         parts = [part.cached() for part in pair]
         (ours, accuracy), (theirs, peer_accuracy) = (
             timed(partial(f, *parts)) for f in (our_pipeline, peer_pipeline)

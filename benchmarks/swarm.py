@@ -1,8 +1,9 @@
-"""MPSO beside pyswarms on three test functions, at equal evaluations: the median result of 20 seeds."""
+"""Swarms on three test functions in 10 dimensions, at equal evaluations, beside pyswarms and evosax.
 
-import contextlib
-import logging
-import tempfile
+A time is for all seeds together, and a result is their median. evosax is compiled as ours is: one `scan`,
+under `vmap` over the seeds.
+"""
+
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import ModuleType
@@ -13,11 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 
 import scenejax as sj
-from benchmarks.measure import Row, seconds
+from benchmarks.measure import Row, Timed, cold_and_warm, installed, timed
 
-PARTICLES, GENERATIONS, DIMENSIONS, SEEDS = 40, 200, 10, 20
-# pyswarms has no defaults, so it gets the field's usual constants and, as ours has, a speed limit.
-PEER_OPTIONS = {"w": 0.7298, "c1": 1.49618, "c2": 1.49618}
+GENERATIONS, DIMENSIONS = 200, 10
+SEEDS_BY_PARTICLES = {40: 20, 10_000: 3}
 
 
 def sphere(xp: ModuleType, x: Any) -> Any:
@@ -32,39 +32,67 @@ def rastrigin(xp: ModuleType, x: Any) -> Any:
     return (x**2 + 10 - 10 * xp.cos(2 * np.pi * x)).sum(-1)
 
 
-def compiled_solver(rule: type[sj.swarm.Swarm], function: Callable, bound: float) -> Callable[[], jax.Array]:
-    space = {f"x{axis}": sj.Real(-bound, bound) for axis in range(DIMENSIONS)}
-
-    def solve(key: jax.Array) -> jax.Array:
-        swarm = rule(PARTICLES, GENERATIONS)
-        return sj.swarm.minimize(key, lambda at: function(jnp, jnp.stack([*at.values()])), space, swarm).loss
-
-    return partial(jax.jit(jax.vmap(solve)), jax.random.split(jax.random.key(0), SEEDS))
+BOUNDS = {sphere: 5.12, rosenbrock: 2.048, rastrigin: 5.12}
 
 
-def solve_peer(optimizer: type, function: Callable, bound: float, results: list[float]) -> None:
-    edge, speed = np.full(DIMENSIONS, bound), 2 * bound * sj.MPSO.max_speed
-    for seed in range(SEEDS):
-        np.random.seed(seed)
-        swarm = optimizer(
-            PARTICLES, DIMENSIONS, PEER_OPTIONS, bounds=(-edge, edge), velocity_clamp=(-speed, speed)
-        )
-        results.append(swarm.optimize(partial(function, np), GENERATIONS, verbose=False)[0])
+def solve_ours(rule: type[sj.swarm.Swarm], function: Callable, particles: int, key: jax.Array) -> jax.Array:
+    space = {f"x{axis}": sj.Real(-BOUNDS[function], BOUNDS[function]) for axis in range(DIMENSIONS)}
+    swarm = rule(particles, GENERATIONS)
+    return sj.swarm.minimize(key, lambda at: function(jnp, jnp.stack([*at.values()])), space, swarm).loss
 
 
-def run() -> Iterator[Row]:
-    # pyswarms writes a log into the current folder, and turns on logging for everyone.
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        from pyswarms.single import GlobalBestPSO
+def solve_evosax(function: Callable, particles: int, key: jax.Array) -> jax.Array:
+    from evosax.algorithms import PSO
 
-        logging.disable(logging.INFO)
-        for function, bound in ((sphere, 5.12), (rosenbrock, 2.048), (rastrigin, 5.12)):
-            theirs: list[float] = []
-            peer_seconds = seconds(partial(solve_peer, GlobalBestPSO, function, bound, theirs))
-            for rule in (sj.MPSO, sj.PSO):
-                solve = compiled_solver(rule, function, bound)
-                times = {"with compilation": seconds(solve), "compiled": seconds(solve)}
-                medians = float(np.median(solve())), float(np.median(theirs))
-                for state, own_seconds in times.items():
-                    case = f"{function.__name__}, {rule.__name__}, {state}"
-                    yield Row(case, "pyswarms", own_seconds, peer_seconds, "median minimum", *medians)
+    swarm, bound, keys = (
+        PSO(particles, jnp.zeros(DIMENSIONS)),
+        BOUNDS[function],
+        jax.random.split(key, GENERATIONS),
+    )
+    options = swarm.default_params.replace(
+        inertia_coeff=0.7298, cognitive_coeff=1.49618, social_coeff=1.49618
+    )
+
+    def generation(state: Any, key: jax.Array) -> tuple[Any, None]:
+        positions, state = swarm.ask(key, state, options)
+        positions = positions.clip(-bound, bound)
+        return swarm.tell(key, positions, function(jnp, positions), state, options)[0], None
+
+    starts = jax.random.uniform(keys[0], (particles, DIMENSIONS), minval=-bound, maxval=bound)
+    first = swarm.init(key, starts, function(jnp, starts), options)
+    return jax.lax.scan(generation, first, keys[1:])[0].best_fitness
+
+
+def solve_pyswarms(function: Callable, particles: int, seed: int) -> float:
+    from benchmarks.peers.swarms import pyswarms_minimize
+
+    np.random.seed(seed)
+    starts = np.random.uniform(-(bound := BOUNDS[function]), bound, (particles, DIMENSIONS))
+    return pyswarms_minimize(partial(function, np), starts, GENERATIONS, -bound, bound)[0]
+
+
+def in_each_state(solve: Callable, seeds: int) -> dict[str, Timed]:
+    work = partial(jax.jit(jax.vmap(solve)), jax.random.split(jax.random.key(0), seeds))
+    return cold_and_warm(work) | {"compiled": timed(work)}
+
+
+def run(demo: bool) -> Iterator[Row]:
+    has_pyswarms, has_evosax = installed("pyswarms"), installed("evosax")
+    for particles, seeds in {40: 2}.items() if demo else SEEDS_BY_PARTICLES.items():
+        for function in BOUNDS:
+            peers = {}
+            if has_evosax:
+                jax.eval_shape(partial(solve_evosax, function, 2), jax.random.key(0))  # Imports it.
+                peers["evosax"] = in_each_state(partial(solve_evosax, function, particles), seeds)
+            if has_pyswarms:
+                solve_pyswarms(function, 2, 0)
+                plain = timed(partial(list, map(partial(solve_pyswarms, function, particles), range(seeds))))
+                peers["pyswarms"] = dict.fromkeys(("cold cache", "warm cache", "compiled"), plain)
+            for rule in (sj.MPSO, sj.PSO) if peers else ():
+                for state, ours in in_each_state(
+                    partial(solve_ours, rule, function, particles), seeds
+                ).items():
+                    for name, runs in peers.items():
+                        case = f"{function.__name__}, {rule.__name__}, {particles:,} particles, {state}"
+                        medians = (float(np.median(each.result)) for each in (ours, runs[state]))
+                        yield Row(case, name, ours.seconds, runs[state].seconds, "median minimum", *medians)

@@ -38,9 +38,10 @@ def write_clip(path: Path, shots: sj.Data, spoiled: list[np.ndarray]) -> None:
         container.mux(stream.encode())
 
 
-def run() -> Iterator[Row]:
-    train, validation, test = sj.data.split(sj.data.load("15scene", 256))
-    model = sj.train(jax.random.key(0), train.join(validation)).model
+def run(demo: bool) -> Iterator[Row]:
+    train, validation, test = sj.data.split(sj.data.load("demo" if demo else "15scene", 256))
+    method: str | sj.Stage = sj.chain(sj.DCNN(steps=200, size=32), sj.ELM()) if demo else "auto"
+    model = sj.train(jax.random.key(0), train.join(validation), method).model
     shots = test.sample(SHOTS).take(np.random.default_rng(0).permutation(SHOTS))
     moments = np.arange(0.05, SHOTS * SECONDS, 0.1)
     truth = np.array(shots.classes)[shots.labels[(moments // SECONDS).astype(int)]]

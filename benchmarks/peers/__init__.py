@@ -1,0 +1,1 @@
+"""What people write today, where that takes more than a few lines."""
