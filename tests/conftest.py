@@ -16,14 +16,6 @@ ROOT = Path(__file__).parent.parent
 jax.config.update("jax_default_matmul_precision", "highest")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SCENEJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
-        sj.enable_compilation_cache()
-        yield
-
-
 @pytest.fixture(scope="session")
 def write_classes():
     """Writes noisy stripes, whose direction is the class."""

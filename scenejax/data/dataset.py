@@ -23,6 +23,9 @@ _ROWS_PER_UPDATE = 256
 class Data:
     """A batched view of inputs on disk or in memory.
 
+    >>> test.take(np.arange(5)).map(sj.ops.luminance).array().shape
+    (5, 32, 32, 1)
+
     Attributes:
         inputs: Images `(n, height, width, channels)`, or what stages have made of them.
         labels: Each row's index into `classes`.

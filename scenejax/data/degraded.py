@@ -39,6 +39,10 @@ def degrade(data: Data, scale: float) -> Data:
 
     The originals stay as `sharp`, for a restorer to learn from. Models trained on the result never degrade
     their own input.
+
+    >>> poor = sj.data.degrade(test, 2)
+    >>> poor.shape == poor.originals().shape
+    True
     """
     if not 1 <= scale <= data.shape[0]:
         raise InputError(f"The degradation scale is {scale}; it must be from 1 (none) to {data.shape[0]}.")
@@ -53,7 +57,11 @@ def require_degradation(name: str, strength: float) -> None:
 
 
 def simulate(data: Data, name: str, strength: float = 0.7, seed: int = 0) -> Data:
-    """The images under one of `sj.ops.DEGRADATIONS`. As with `degrade`, the originals stay as `sharp`."""
+    """The images under one of `sj.ops.DEGRADATIONS`. As with `degrade`, the originals stay as `sharp`.
+
+    >>> bool(sj.data.simulate(test, "low_light").array().mean() < test.array().mean())
+    True
+    """
     require_degradation(name, strength)
     return _with_sharp(data).map(_Degradation(name, strength), jax.random.key(seed), images=True).cached()
 
@@ -62,6 +70,9 @@ def augment(data: Data, *names: str, strength: float = 0.7, seed: int = 0) -> Da
     """The images, and one degraded copy of each. Several `names`, or by default all, take turns.
 
     A copy is in its original's group, so no held-out score is flattered by it.
+
+    >>> len(sj.data.augment(test, "haze")) == 2 * len(test)
+    True
     """
     names = (names or tuple(DEGRADATIONS))[: len(data)]
     by_class, plain = np.argsort(data.labels, kind="stable"), replace(data, validation=None)

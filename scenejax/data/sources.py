@@ -29,6 +29,9 @@ def load(
 ) -> Data:
     """Reads labelled images or videos.
 
+    >>> sj.data.load("demo")
+    Data(1792 inputs of shape (32, 32, 1), 8 classes)
+
     Args:
         source: A folder of class folders, with or without train, val and test above them; a CSV or TSV table
             of paths and labels; a named set such as "15scene" or "demo"; or "tfds:NAME".
@@ -68,7 +71,11 @@ def from_arrays(
     groups: Iterable[Any] | None = None,
     size: int | None = None,
 ) -> Data:
-    """Data from arrays, Pillow images or paths, and a label for each. Labels become text."""
+    """Data from arrays, Pillow images or paths, and a label for each. Labels become text.
+
+    >>> sj.data.from_arrays(images, [7, 7, 12, 12]).shape
+    (32, 32, 1)
+    """
     items, names = list(images), [str(label) for label in labels]
     given = [None] * len(items) if groups is None else [str(group) for group in groups]
     if not len(items) == len(names) == len(given) or not items:

@@ -24,6 +24,9 @@ def split(
     A split that came with the data is kept, and only its missing parts are made. Identical images stay on
     one side; in a given split, copies of a test image are dropped and counted in `train.dropped`.
 
+    >>> [len(part) for part in sj.data.split(sj.data.load("demo"), per_class=10)]
+    [64, 16, 1712]
+
     Args:
         data: The images.
         seed: Chooses the split.

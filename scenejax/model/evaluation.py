@@ -20,7 +20,11 @@ _Z_95 = 1.959964
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """A model's scores beside the true labels. It prints as a table."""
+    """A model's scores beside the true labels. It prints as a table.
+
+    >>> sj.Evaluation(("a", "b"), np.array([0, 1]), np.array([[0.9, 0.1], [0.6, 0.4]])).accuracy
+    0.5
+    """
 
     classes: tuple[str, ...]
     labels: Int[np.ndarray, " n"]
@@ -122,7 +126,11 @@ class Evaluation:
 
 
 def evaluate(model: Model, data: Data) -> Evaluation:
-    """Scores a model. Classes match by name, so the data may lack some."""
+    """Scores a model. Classes match by name, so the data may lack some.
+
+    >>> sj.evaluate(model, test).confusion.shape
+    (8, 8)
+    """
     if not isinstance(data, Data) or not len(data):
         raise InputError(f"Expected labelled images from sj.data.load or sj.data.split, but got {data!r}.")
     return Evaluation(model.classes, data.relabelled(model.classes).labels, model.scores(data))
@@ -143,7 +151,12 @@ class Difference(NamedTuple):
 
 
 def paired_difference(first: Evaluation, second: Evaluation) -> Difference:
-    """`first` minus `second` on the same images, with the interval of Agresti and Min (2005)."""
+    """`first` minus `second` on the same images, with the interval of Agresti and Min (2005).
+
+    >>> result = sj.evaluate(model, test)
+    >>> sj.paired_difference(result, result).difference
+    0.0
+    """
     if not np.array_equal(first.labels, second.labels):
         raise InputError("A paired difference needs two evaluations of the same images.")
     wins, losses = (first.correct & ~second.correct).sum(), (second.correct & ~first.correct).sum()

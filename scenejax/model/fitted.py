@@ -39,6 +39,9 @@ _UNCALIBRATED = 8
 class Model:
     """A pipeline, its state, its class names, and how it prepares images.
 
+    >>> len(model.predict(images)), model.features(images).shape
+    (4, (4, 64))
+
     Attributes:
         info: Facts about the fit.
         familiarity: Training features, by which `assess` knows an unfamiliar image. `sj.train` keeps them.
@@ -158,6 +161,9 @@ def fit(key: PRNGKeyArray, pipeline: Stage, train: Data, validation: Data | None
 
     Stages make their choices, such as the ELM's ridge, on `validation`. Without it, a tenth of `train` is
     kept from any network in front of such a stage, and given back to that stage once it has chosen.
+
+    >>> sj.fit(key, sj.chain(small=sj.Shrink(8), head=sj.ELM(hidden=64)), train, val).preparation
+    Preparation(size=32, channels=1)
     """
     require_classes(train, least=2 if as_chain(pipeline).uses_labels else 1)
     if len(train.shape) != 3 or train.shape[0] != train.shape[1]:

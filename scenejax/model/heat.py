@@ -36,7 +36,11 @@ class HeatMap:
 
 
 def heat_map(model: Model, image: ImageLike, label: str | None = None) -> HeatMap:
-    """Hides 49 regions in turn (Zeiler and Fergus 2014). `label` defaults to the prediction."""
+    """Hides 49 regions in turn (Zeiler and Fergus 2014). `label` defaults to the prediction.
+
+    >>> sj.heat_map(model, images[0]).values.shape
+    (32, 32)
+    """
     pixels = model.preparation(image)
     at = np.linspace(0, _PLACES - 1, len(pixels))
     # Soft edges add no gradients of their own for a model to react to.

@@ -14,7 +14,12 @@ _SHOWN = 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
-    """A probability for each image and class, and which images are unlike those in training."""
+    """A probability for each image and class, and which images are unlike those in training.
+
+    >>> answers = model.assess(images)
+    >>> answers.probabilities.shape, answers.unsure.shape
+    ((4, 8), (4,))
+    """
 
     classes: tuple[str, ...]
     probabilities: Float[np.ndarray, "n classes"]

@@ -25,6 +25,10 @@ def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) ->
     """Writes a model folder. `overwrite` allows replacing a model; nothing else is ever replaced.
 
     Under `jax.distributed`, only the first process writes.
+
+    >>> sj.save(model, folder / "model")
+    >>> sj.load(folder / "model").predict(images) == model.predict(images)
+    True
     """
     if not is_first_host():
         return

@@ -19,6 +19,10 @@ from scenejax.stages.compose import Chain
 class SceneClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     """`X` is a sequence of paths, Pillow images or arrays, or one array `(n, height, width[, channels])`.
 
+    >>> classifier = sj.SceneClassifier(model.pipeline).fit(train.stored(), train.labels)
+    >>> classifier.predict_proba(images).shape
+    (4, 8)
+
     Args:
         method: "auto", "mpso", "fusion" or "sparse", as for `scenejax fit`; or a pipeline.
         minutes: A rough time budget for each fit.

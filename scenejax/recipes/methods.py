@@ -48,6 +48,9 @@ def train(
 ) -> Training:
     """Trains on `data` and its validation view.
 
+    >>> sj.train(key, train, model.pipeline).model.familiarity is None
+    False
+
     Args:
         method: One of `METHODS`, or a pipeline.
         minutes: A rough time budget,

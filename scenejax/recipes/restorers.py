@@ -92,13 +92,21 @@ def restorers(scale: int = 3, photos: str | os.PathLike | None = None) -> dict[s
 
 
 def restorer(name: str, scale: int = 3, photos: str | os.PathLike | None = None) -> Stage:
-    """One of `restorers`."""
+    """One of `restorers`.
+
+    >>> sj.restorer("clahe")
+    CLAHE(clip=3, tiles=8)
+    """
     known = restorers(scale, photos)
     require_known(name, list(known), "restorer")
     return known[name]
 
 
 def any_restorer(*names: str, scale: int = 3, photos: str | os.PathLike | None = None) -> Choice:
-    """A dimension with which `search` chooses among these restorers, or all, by validation accuracy."""
+    """A dimension with which `search` chooses among these restorers, or all, by validation accuracy.
+
+    >>> len(sj.any_restorer("bicubic", "dehaze").options)
+    2
+    """
     # Inside a chain an SRCNN is one fixed stage to the search, and is not halved.
     return Choice([chain(restorer(name, scale, photos)) for name in names or restorers()])

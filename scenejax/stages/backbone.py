@@ -71,6 +71,11 @@ class _Taps:
 class Backbone(Stage):
     """Pooled outputs of a pretrained network. They are cached on disk for each image.
 
+    It maps `(n, h, w, c)` to `(n, features)`: each pooling of each layer, side by side.
+
+    >>> sj.Backbone("densenet201", layers=(-1, -2), pooling="mean+max").brief
+    "Backbone(name='densenet201', layers=(-1, -2), pooling='mean+max')"
+
     Attributes:
         name: "densenet201", "vgg16", "resnet18", "resnet50", "vit_b16", "swin_t", "dinov2_small" or
             "dinov2_base".

@@ -84,6 +84,12 @@ class Coder(Stage):
 class SparseCodes(Coder):
     """Codes that minimise ½‖x − cD‖² + penalty·‖c‖₁, over a dictionary learned for them.
 
+    It maps `(n, ..., d)` to `(n, ..., atoms)`.
+
+    >>> state = {"dictionary": jnp.eye(2)}
+    >>> print(sj.SparseCodes(2, penalty=0.25).apply(state, jnp.array([[1.0, 0.1]])).round(2))
+    [[0.75 0.  ]]
+
     Attributes:
         penalty: Higher gives sparser codes.
         nonnegative: No code is below zero.
@@ -122,7 +128,11 @@ def _learn(stage: SparseCodes, key: PRNGKeyArray, x: Signals) -> Atoms:
 
 @register("words")
 class Words(Coder):
-    """Visual words: 1 for the nearest k-means centre, and 0 for the rest."""
+    """Visual words: 1 for the nearest k-means centre, and 0 for the rest.
+
+    >>> print(sj.Words(2).apply({"dictionary": jnp.eye(2)}, jnp.array([[0.2, 0.9]])))
+    [[0. 1.]]
+    """
 
     atoms: int = 400
 
@@ -132,7 +142,14 @@ class Words(Coder):
 
 @register("llc")
 class LLC(Coder):
-    """Locality-constrained linear codes over the `neighbours` nearest k-means centres."""
+    """Locality-constrained linear codes over the `neighbours` nearest k-means centres.
+
+    They minimise ‖x − cD‖², and sum to 1.
+
+    >>> stage = sj.LLC(atoms=2, neighbours=2)
+    >>> print(stage.apply({"dictionary": jnp.eye(2)}, jnp.array([[0.25, 0.75]])).round(2))
+    [[0.25 0.75]]
+    """
 
     neighbours: int = 5
 

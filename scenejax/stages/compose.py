@@ -197,7 +197,6 @@ def _named(stages: tuple[Stage, ...], named: dict[str, Stage]) -> tuple[tuple[st
 def chain(*stages: Stage, **named: Stage) -> Chain:
     """Runs stages in order. Those without a keyword are named "0", "1" and so on.
 
-    >>> import scenejax as sj
     >>> pipeline = chain(features=sj.DCNN(), head=sj.ELM())
     >>> pipeline.with_settings({"features.depth": 2})["features"].depth
     2
@@ -206,12 +205,20 @@ def chain(*stages: Stage, **named: Stage) -> Chain:
 
 
 def concat(*stages: Stage, **named: Stage) -> Concat:
-    """Joins the flattened outputs of stages. They are named as in `chain`."""
+    """Joins the flattened outputs of stages. They are named as in `chain`.
+
+    >>> sj.concat(sj.Shrink(8), sj.Shrink(16)).apply({"0": {}, "1": {}}, images).shape
+    (4, 320)
+    """
     return Concat(_named(stages, named))
 
 
 def learn_from(photos: str | os.PathLike, *stages: Stage, **named: Stage) -> ChainOnPhotos:
-    """A chain that is fitted on grey tiles of a folder of photos, so that one fit serves every split."""
+    """A chain that is fitted on grey tiles of a folder of photos, so that one fit serves every split.
+
+    >>> sj.learn_from("sample_photos", sift=sj.SIFT(), codes=sj.Words()).names
+    ['sift', 'codes']
+    """
     return ChainOnPhotos(_named(stages, named), photos)
 
 

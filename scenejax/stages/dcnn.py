@@ -36,6 +36,13 @@ class _Examples(NamedTuple):
 class DCNN(Trained):
     """A small convolutional network, trained with a softmax head that the next stage replaces.
 
+    A block is ReLU(norm(pool(conv(x)))). The features are the last map's means over the whole and over each
+    quarter, so it maps `(n, h, w, c)` to `(n, 5 × the last width)`.
+
+    >>> stage = sj.DCNN(depth=2, width=8, steps=0, views=1)
+    >>> stage.apply(stage.fit(key, train)[0], images).shape
+    (4, 80)
+
     Attributes:
         steps: The most training steps.
         learning_rate: The peak of a schedule that rises for a tenth of the steps, then falls to zero.

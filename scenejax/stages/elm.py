@@ -52,6 +52,12 @@ _SOLVE_COST = 8
 class ELM(Solved):
     """Ridge regression on one-hot labels, behind a random hidden layer or a kernel.
 
+    With hidden rows H and one-hot labels T, β = (HᵀH + λI)⁻¹HᵀT. It maps `(n, ...)` to `(n, classes)` scores.
+
+    >>> model = sj.fit(key, sj.ELM(kernel="rbf"), train)
+    >>> model.scores(images).shape, model.is_calibrated
+    ((4, 8), True)
+
     Attributes:
         hidden: Random ReLU units, if there is no kernel. Past 6,000 images, a kernel is approximated on this
             many of them (Nyström).

@@ -31,7 +31,11 @@ class Restorer(Stage):
 
 @register("bicubic")
 class Bicubic(Restorer):
-    """Enlarges by `scale`. Data sets come already enlarged, so in a pipeline 1 is the baseline."""
+    """Enlarges by `scale`. Data sets come already enlarged, so in a pipeline 1 is the baseline.
+
+    >>> sj.Bicubic(2).apply({}, images).shape
+    (4, 64, 64, 1)
+    """
 
     scale: int = 1
 
@@ -48,6 +52,11 @@ class Bicubic(Restorer):
 @register("bilateral")
 class Bilateral(Restorer):
     """Removes noise and keeps edges.
+
+    A pixel becomes a mean of its neighbours, weighted by exp(−distance²/2σ_space² − difference²/2σ_color²).
+
+    >>> sj.Bilateral(radius=1).apply({}, images).shape
+    (4, 32, 32, 1)
 
     Attributes:
         radius: Of the window, in pixels.
@@ -73,6 +82,11 @@ class Bilateral(Restorer):
 class CLAHE(Restorer):
     """Raises the local contrast of the luminance, for dark and thermal images.
 
+    A level maps through the clipped cumulative histograms of the four nearest tiles, blended bilinearly.
+
+    >>> sj.CLAHE(tiles=2).apply({}, images).shape
+    (4, 32, 32, 1)
+
     Attributes:
         clip: The most that contrast is raised.
         tiles: Histograms along each side.
@@ -93,6 +107,11 @@ class CLAHE(Restorer):
 @register("dehaze")
 class Dehaze(Restorer):
     """Removes haze by the dark channel prior. Grey images have a weaker prior, and come out darker.
+
+    J = (I − A) / max(t, floor) + A, for the airlight A and the transmission t = 1 − ω·dark(I / A).
+
+    >>> sj.Dehaze().apply({}, images).shape
+    (4, 32, 32, 1)
 
     Attributes:
         patch: The side of the dark channel's window.

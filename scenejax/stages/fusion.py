@@ -26,6 +26,11 @@ class Fusion(Stage):
 
     Training stops on the validation view, or without one on a tenth of the images, and keeps the best epoch.
 
+    The scores are W₂·dropout(ReLU(W₁·[f₁(x), f₂(x)])), so it maps `(n, h, w, c)` to `(n, classes)`.
+
+    >>> sj.Fusion(("resnet18", "vgg16"), thaw=2).brief
+    "Fusion(backbones=('resnet18', 'vgg16'), thaw=2)"
+
     Attributes:
         backbones: Names as for `Backbone`.
         mode: "pool" averages each last map; "flatten" keeps all of it, as the paper does.

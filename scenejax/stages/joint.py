@@ -41,6 +41,12 @@ class JointSRCNN(Restorer):
     The classifier is `features` under a linear head. It learns from the sharp originals if the data has them,
     and otherwise from the restored images. Only the SRCNN is kept.
 
+    The second loss is cross-entropy + imitation × ‖features − the classifier's own‖². The shape is kept.
+
+    >>> features = sj.DCNN()
+    >>> sj.chain(restore=sj.JointSRCNN(features=features), features=features, head=sj.ELM()).uses_labels
+    True
+
     Attributes:
         restore: The SRCNN, and its first training.
         features: A `Backbone` or a `DCNN`: usually the stage that follows in the pipeline.

@@ -104,7 +104,13 @@ def _code_moments(coder: SparseCodes, atoms: Array, features: Array, details: Ar
 
 @register("sc")
 class SC(PatchRestorer):
-    """Coupled dictionaries (Yang et al. 2010): a poor patch's sparse code also builds its detail."""
+    """Coupled dictionaries (Yang et al. 2010): a poor patch's sparse code also builds its detail.
+
+    A patch's detail is c·D_sharp, where c is the lasso code of its gradients over D_poor.
+
+    >>> sj.restorer("sc", scale=2) == sj.SC(scale=2)
+    True
+    """
 
     def learn(self, atoms: np.ndarray, features: Features, details: Details) -> dict[str, np.ndarray]:
         return {"details": self.coupled_atoms(atoms, features, details)}
@@ -120,6 +126,12 @@ class SC(PatchRestorer):
 @register("anr")
 class ANR(PatchRestorer):
     """Anchored neighbourhood regression (Timofte et al. 2013): a linear map for each atom.
+
+    A patch's gradients y give the detail N_sharp(NᵀN + λI)⁻¹Nᵀy, for the atoms N around its nearest one.
+
+    >>> stage = sj.ANR(atoms=16, neighbours=8, steps=2, samples=2000)
+    >>> stage.apply(stage.fit(key, train)[0], images).shape
+    (4, 32, 32, 1)
 
     Attributes:
         neighbours: Each map is fitted on this many of the nearest atoms,
@@ -156,7 +168,11 @@ class ANR(PatchRestorer):
 
 @register("aplus")
 class APlus(ANR):
-    """A+ (Timofte et al. 2014): as `ANR`, but each map is fitted on the nearest training patches."""
+    """A+ (Timofte et al. 2014): as `ANR`, but each map is fitted on the nearest training patches.
+
+    >>> sj.restorer("aplus", scale=2) == sj.APlus(scale=2)
+    True
+    """
 
     neighbours: int = 2048
     ridge: float = 0.1

@@ -31,6 +31,9 @@ class Pyramid(Stage):
 
     The stages in front of it run in one program with it, so an image's codes are gone once it is pooled.
 
+    >>> sj.Pyramid(levels=3).apply({}, jnp.ones((2, 8, 8, 1, 100))).shape
+    (2, 21, 100)
+
     Attributes:
         levels: 3 gives 21 cells.
         pooling: "max" or "sum".
@@ -58,6 +61,12 @@ class Pyramid(Stage):
 @register("topics")
 class Topics(Stage):
     """PLSA: each cell's counts become its mixture of topics, P(z|d). All cells share one P(w|z).
+
+    P(w|d) = Σ P(w|z) P(z|d), fitted by EM. It maps `(n, cells, atoms)` to `(n, cells, count)`.
+
+    >>> state = {"topics": jnp.eye(2)}
+    >>> print(sj.Topics(2).apply(state, jnp.array([[[3.0, 1.0]]])).round(2))
+    [[[0.75 0.25]]]
 
     Attributes:
         count: The number of topics.
@@ -98,6 +107,11 @@ def _learn_topics(key: PRNGKeyArray, cells: Array, count: int, iterations: int) 
 @register("normalize")
 class Normalize(Stage):
     """Flattens features to a vector of a set length. A zero vector stays zero.
+
+    x becomes weight · y / ‖y‖, where y = sign(x)·abs(x)^power.
+
+    >>> print(sj.Normalize().apply({}, jnp.array([[3.0, 4.0]])))
+    [[0.6 0.8]]
 
     Attributes:
         power: First, each value is raised to this, keeping its sign. 0.5 suits counts.
@@ -146,7 +160,14 @@ class Normalize(Stage):
 
 @register("pca")
 class PCA(Stage):
-    """Projects flattened features on their first `count` principal components, or as many as there are."""
+    """Projects flattened features on their first `count` principal components, or as many as there are.
+
+    x becomes (x − mean)·V.
+
+    >>> stage = sj.PCA(10)
+    >>> stage.apply(stage.fit(key, train)[0], images).shape
+    (4, 10)
+    """
 
     uses_labels: ClassVar[bool] = False
 

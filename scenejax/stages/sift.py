@@ -24,6 +24,11 @@ _LEAST_KEYPOINT_SIDE = 16
 class SIFT(Stage):
     """Descriptors of the luminance, as `(n, rows, columns, slots, 128)`. A flat patch's is zero.
 
+    Each is 4 × 4 histograms of gradient magnitude over 8 directions.
+
+    >>> sj.SIFT(sizes=(16,), step=8).apply({}, images).shape
+    (4, 3, 3, 1, 128)
+
     Attributes:
         sizes: The patches' sides in pixels. Each place of the grid has one slot for each.
         step: Pixels between places.

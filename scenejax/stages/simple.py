@@ -14,7 +14,11 @@ from scenejax.stages.registry import register
 
 @register("identity")
 class Identity(Stage):
-    """Changes nothing. As a restorer, it is the candidate "no restoration"."""
+    """Changes nothing. As a restorer, it is the candidate "no restoration".
+
+    >>> sj.Identity().apply({}, images).shape
+    (4, 32, 32, 1)
+    """
 
     makes_images: ClassVar[bool] = True
     uses_labels: ClassVar[bool] = False
@@ -28,7 +32,11 @@ class Identity(Stage):
 
 @register("shrink")
 class Shrink(Stage):
-    """Shrinks images to at most `size` × `size`, in 8 bits. Smaller ones pass unchanged."""
+    """Shrinks images to at most `size` × `size`, in 8 bits. Smaller ones pass unchanged.
+
+    >>> sj.Shrink(16).apply({}, images).shape
+    (4, 16, 16, 1)
+    """
 
     makes_images: ClassVar[bool] = True
     uses_labels: ClassVar[bool] = False

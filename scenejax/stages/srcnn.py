@@ -31,6 +31,12 @@ _ACTIVATION_COST = 60
 class SRCNN(SuperResolver, Trained):
     """Three convolutions (Dong et al. 2014). `SuperResolver` tells of `scale`, `photos` and its training.
 
+    The luminance y becomes y + W₃ ∗ ReLU(W₂ ∗ ReLU(W₁ ∗ y)), with a bias in each layer. The shape is kept.
+
+    >>> stage = sj.SRCNN(steps=20, count1=8, count2=8)
+    >>> stage.apply(stage.fit(key, train)[0], images).shape
+    (4, 32, 32, 1)
+
     Attributes:
         steps: Training steps.
         learning_rate: The peak rate. With "sgd" it is constant, and the paper's value is 1e-4.

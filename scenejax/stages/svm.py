@@ -35,6 +35,12 @@ _VALUES_PER_SOLVE = 2**22
 class SVM(Stage):
     """One-vs-rest support vector machines with the squared hinge loss.
 
+    For each class it minimises ½‖w‖² + C Σ max(0, 1 − y(x·w + b))². It maps `(n, ...)` to `(n, classes)`.
+
+    >>> stage = sj.SVM("rbf", c=3)
+    >>> stage.apply(stage.fit(key, train)[0], images).shape
+    (4, 8)
+
     Attributes:
         kernel: "linear", "rbf", or "intersection" for histograms.
         c: The cost of a violated margin, on features scaled to a mean squared length of 1. `None` chooses

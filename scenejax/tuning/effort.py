@@ -30,6 +30,9 @@ class Rung(NamedTuple):
 class Effort:
     """The most that a swarm may spend. A time budget can only lower it.
 
+    >>> [rung.steps(900) for rung in sj.Effort(rungs=3).ladder()]
+    [100, 300, 900]
+
     Attributes:
         particles: Candidates in a generation.
         generations: Generations in all.

@@ -38,6 +38,11 @@ def search(
     The score is accuracy, or PSNR for a pipeline that ends in a restorer. One particle starts at the
     pipeline's own settings.
 
+    >>> space = {"head.hidden": sj.Choice(8, 64)}
+    >>> found = sj.search(key, model.pipeline, space, train, val, particles=3, generations=1)
+    >>> list(found.settings), len(found.trials)
+    (['head.hidden'], 3)
+
     Args:
         key: Seeds the swarm and all training.
         pipeline: A chain of stages.

@@ -1,0 +1,34 @@
+"""What the tests and the docstrings' examples share."""
+
+import doctest
+
+import jax
+import numpy as np
+import pytest
+
+import scenejax as sj
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SCENEJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        sj.enable_compilation_cache()
+        yield
+
+
+@pytest.fixture(scope="session")
+def example_names(private_cache):
+    """The names that docs/api.md promises every example."""
+    key = jax.random.key(0)
+    train, val, test = (part.sample(64) for part in sj.data.split(sj.data.load("demo")))
+    model = sj.fit(key, sj.chain(small=sj.Shrink(8), head=sj.ELM(hidden=64)), train, val)
+    names = {"jax": jax, "jnp": jax.numpy, "np": np, "sj": sj, "key": key, "model": model}
+    return names | {"train": train, "val": val, "test": test, "images": test.array()[:4]}
+
+
+@pytest.fixture(autouse=True)
+def names_in_examples(request):
+    if isinstance(example := getattr(request.node, "dtest", None), doctest.DocTest):
+        example.globs |= request.getfixturevalue("example_names")
+        example.globs["folder"] = request.getfixturevalue("tmp_path")
