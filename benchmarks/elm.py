@@ -1,4 +1,4 @@
-"""Fitting a head with its ridge chosen among the same twelve, and scoring it, beside scikit-learn in float32.
+"""Fitting a head with its ridge chosen among the same twelve, and scoring it, beside scikit-learn.
 
 The features are an untrained DCNN's 640, of random crops of the images. `RidgeClassifierCV` leaves one out,
 as ours does. `KernelRidge` cannot, so it chooses on a fifth of the rows, with the kernel computed once. At

@@ -1,6 +1,7 @@
 """The level-2 search on 15-Scene at 64×64, beside pyswarms and Optuna driving our DCNN-ELM in PyTorch.
 
-All sides have the level-2 space of `configs/15scene.py`, and first try the same network.
+All sides have the level-2 space of `configs/15scene.py`, and first try the same network. Beside pyswarms
+our rule is the paper's, and beside Optuna the screened one.
 """
 
 import statistics
@@ -89,7 +90,7 @@ class Contest:
     def race(self, seed: int) -> float:
         """The best validation accuracy, once it meets the target. Ours looks only after whole generations."""
         size, began = self.size, time.monotonic()
-        effort = replace(size.effort, steps=size.race_steps, generations=7)
+        effort = replace(size.effort, steps=size.race_steps, generations=7, rule="screened")
         with open_session(
             jax.random.key(seed), self.pipeline, self.train, self.validation, None, None
         ) as session:

@@ -53,6 +53,7 @@ from .studies.quality import compare_restorers as compare_restorers
 from .swarm.rules import MPSO as MPSO
 from .swarm.rules import PSO as PSO
 from .swarm.rules import RandomSearch as RandomSearch
+from .swarm.rules import ScreenedMPSO as ScreenedMPSO
 from .swarm.space import Choice as Choice
 from .swarm.space import Int as Int
 from .swarm.space import LogReal as LogReal

@@ -1,6 +1,6 @@
 """Search spaces and particle swarms, for any objective."""
 
-from scenejax.swarm.rules import MPSO, PSO, RandomSearch, Swarm, SwarmState, minimize
+from scenejax.swarm.rules import MPSO, PSO, RandomSearch, ScreenedMPSO, Swarm, SwarmState, minimize
 from scenejax.swarm.space import Choice, Int, LogReal, Real, Space
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "LogReal",
     "RandomSearch",
     "Real",
+    "ScreenedMPSO",
     "Space",
     "Swarm",
     "SwarmState",

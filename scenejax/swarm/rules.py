@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,9 +12,13 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 from scenejax.errors import InputError
 from scenejax.swarm.quick_keys import quick_key
 from scenejax.swarm.space import Dimension, Space
+from scenejax.swarm.surrogate import Memory, empty_memory, hopeful_loss
 
 Positions = Float[Array, "particles dimensions"]
 Losses = Float[ArrayLike, " particles"]
+
+_MOST_REMEMBERED = 256
+_SCREENED_MOVES, _SCATTER = 64, 0.2
 
 
 class SwarmState(NamedTuple):
@@ -26,6 +30,7 @@ class SwarmState(NamedTuple):
     velocities: Positions
     best_positions: Positions
     best_losses: Float[Array, " particles"]
+    memory: Any = None
 
     @property
     def best_position(self) -> Float[Array, " dimensions"]:
@@ -71,7 +76,13 @@ class Swarm:
             positions = positions.at[: len(first)].set(first)
         velocities = jax.random.uniform(velocity_key, shape, minval=-self.max_speed, maxval=self.max_speed)
         none_yet = jnp.full(self.particles, jnp.inf, jnp.float32)
-        return SwarmState(key, jnp.int32(0), positions, velocities, positions, none_yet)
+        return SwarmState(
+            key, jnp.int32(0), positions, velocities, positions, none_yet, self.memory(dimensions)
+        )
+
+    def memory(self, dimensions: int) -> Memory | None:
+        """Empty room for past scores, if the rule reads them."""
+        return None
 
     def ask(self, state: SwarmState) -> Positions:
         """The positions to score next."""
@@ -86,6 +97,7 @@ class Swarm:
         state = state._replace(
             best_positions=jnp.where(improved[:, None], state.positions, state.best_positions),
             best_losses=jnp.minimum(losses, state.best_losses),
+            memory=state.memory and state.memory.added(state.positions, losses),
         )
         positions, velocities = self.move(move_key, state)
         return state._replace(
@@ -94,7 +106,10 @@ class Swarm:
 
     def rescore(self, state: SwarmState, losses: Losses) -> SwarmState:
         """Replaces the losses of `best_positions`, after the objective has changed."""
-        return state._replace(best_losses=_worst_if_not_finite(losses))
+        losses, memory = _worst_if_not_finite(losses), self.memory(state.positions.shape[1])
+        return state._replace(
+            best_losses=losses, memory=memory and memory.added(state.best_positions, losses)
+        )
 
     def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
         """The next positions and velocities."""
@@ -153,7 +168,33 @@ class MPSO(PSO):
         return inertia, 2.5 - 2 * progress, 0.5 + 2 * progress
 
 
-RULES: dict[str, type[Swarm]] = {"mpso": MPSO, "pso": PSO, "random": RandomSearch}
+@dataclass(frozen=True)
+class ScreenedMPSO(MPSO):
+    """MPSO for costly objectives. Each particle draws 64 moves, and makes the most hopeful one.
+
+    The moves have some scatter, and are judged by a Gaussian process over the last 256 scores.
+
+    >>> best = minimize(key, lambda at: abs(at["x"] - 1), {"x": sj.Real(-5, 5)}, ScreenedMPSO(6, 7))
+    >>> print(best.settings["x"].round())
+    1.0
+    """
+
+    def memory(self, dimensions: int) -> Memory:
+        return empty_memory(min(self.particles * self.generations, _MOST_REMEMBERED), dimensions)
+
+    def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
+        def one_move(key: PRNGKeyArray) -> tuple[Positions, Losses]:
+            move_key, scatter_key = jax.random.split(key)
+            plain, _ = MPSO.move(self, move_key, state)
+            moved = (plain + _SCATTER * jax.random.normal(scatter_key, plain.shape)).clip(0, 1)
+            return moved, hopeful_loss(state.memory, moved)
+
+        moves, hopes = jax.lax.map(one_move, jax.random.split(key, _SCREENED_MOVES))
+        positions = moves[hopes.argmin(0), jnp.arange(self.particles)]
+        return positions, (positions - state.positions).clip(-self.max_speed, self.max_speed)
+
+
+RULES: dict[str, type[Swarm]] = {"mpso": MPSO, "screened": ScreenedMPSO, "pso": PSO, "random": RandomSearch}
 
 
 class Minimum(NamedTuple):

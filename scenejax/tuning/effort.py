@@ -38,7 +38,7 @@ class Effort:
         generations: Generations in all.
         steps: Training steps of a whole trial. `None` is a fifth of the network's own `steps`.
         rungs: Rounds of successive halving. Each keeps the best third and triples their steps. 1 is none.
-        rule: "mpso", "pso" or "random".
+        rule: "mpso", "screened", "pso" or "random".
     """
 
     particles: int = 6

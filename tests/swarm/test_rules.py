@@ -5,9 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 
 import scenejax as sj
 from scenejax.swarm.quick_keys import quick_key
+from scenejax.swarm.surrogate import empty_memory, hopeful_loss
 
 KEY = jax.random.key(0)
 RULES = [sj.MPSO, sj.PSO, sj.RandomSearch]
@@ -25,7 +28,7 @@ def test_inertia_drops_to_a_half_at_a_fifth_of_the_way():
     assert [float(sj.MPSO(generations=10).coefficients(t)[0]) for t in (1, 2)] == pytest.approx([0.9, 0.5])
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", [*RULES, sj.ScreenedMPSO])
 def test_positions_and_speeds_stay_in_bounds_and_bests_never_worsen(rule):
     swarm, random = rule(particles=9, generations=25), np.random.default_rng(0)
     state = swarm.init(KEY, 4)
@@ -36,7 +39,7 @@ def test_positions_and_speeds_stay_in_bounds_and_bests_never_worsen(rule):
         assert (state.best_losses <= before.best_losses).all()
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", [*RULES, sj.ScreenedMPSO])
 def test_diverged_particles_never_become_the_best(rule):
     swarm = rule(particles=4)
     state = swarm.tell(swarm.init(KEY, 2), np.full(4, np.nan))
@@ -84,3 +87,30 @@ def test_quick_keys_give_uniform_numbers_that_are_independent_across_seeds_split
     assert stats.kstest(rows.ravel(), "uniform").pvalue > 0.01
     shifted = np.concatenate([rows, np.roll(rows, 1, 1), np.roll(rows, 10, 1)])
     assert np.abs(np.corrcoef(shifted) - np.eye(len(shifted))).max() < 4.5 / np.sqrt(rows.shape[1])
+
+
+def test_the_surrogate_equals_scikit_learns_gaussian_process_on_ranks():
+    random = np.random.default_rng(0)
+    seen, unseen, losses = random.random((9, 1)), random.random((20, 1)), random.normal(size=9)
+    losses[3] = np.inf
+    targets = 12**0.5 * ((stats.rankdata(losses) - 0.5) / 9 - 0.5)
+    process = GaussianProcessRegressor(RBF(0.35), alpha=0.1, optimizer=None).fit(seen, targets)
+    expected = np.subtract(*process.predict(unseen, return_std=True))
+    np.testing.assert_allclose(
+        hopeful_loss(empty_memory(14, 1).added(seen, losses), unseen), expected, atol=1e-4
+    )
+
+
+def test_screening_finds_more_in_a_few_trials():
+    space = {name: sj.Real(0, 1) for name in "abcde"}
+
+    def median_loss(rule):
+        def solve(key):
+            return sj.swarm.minimize(
+                key, lambda at: sum((x - 0.8) ** 2 for x in at.values()), space, rule(6, 4)
+            ).loss
+
+        return np.median(jax.jit(lambda keys: jax.lax.map(solve, keys))(jax.random.split(KEY, 60)))
+
+    screened, plain, random = map(median_loss, (sj.ScreenedMPSO, sj.MPSO, sj.RandomSearch))
+    assert 1.3 * screened < min(plain, random)
