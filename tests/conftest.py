@@ -91,17 +91,27 @@ def write_video():
 
     av = pytest.importorskip("av")
 
-    def write(path, frames, rotation=0):
+    def write(path, frames, rotation=0, mirror=False):
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(str(path), "w") as container:
             stream = container.add_stream("mpeg4", rate=5)
             stream.height, stream.width = frames[0].shape[:2]
             stream.bit_rate = 2_000_000
-            if rotation:
-                stream.set_display_rotation(rotation)
+            if rotation or mirror:
+                stream.set_display_rotation(rotation, hflip=mirror)
             for pixels in frames:
                 container.mux(stream.encode(av.VideoFrame.from_image(Image.fromarray(pixels))))
             container.mux(stream.encode())
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def lowered():
+    """The text of a function's program for CUDA and TPU."""
+
+    def lower(function, *arguments):
+        return jax.export.export(jax.jit(function), platforms=["cuda", "tpu"])(*arguments).mlir_module()
+
+    return lower

@@ -43,10 +43,10 @@ def _prepared(name: str) -> tuple[Any, Any]:
         from tensorflow_datasets.core import visibility
     except ImportError as error:
         raise InputError("TensorFlow Datasets is missing: pip install 'scenejax[tfds]'") from error
-    # A mistyped name would otherwise be looked up among community sets, on the network.
-    visibility.set_availables([visibility.DatasetType.TFDS_PUBLIC])
     try:
-        builder = tfds.builder(name)
+        # A mistyped name would otherwise be looked up among community sets, on the network.
+        with visibility.set_availables_tmp([visibility.DatasetType.TFDS_PUBLIC]):
+            builder = tfds.builder(name)
         if not builder.is_prepared():
             builder.download_and_prepare(file_format="array_record")
         if builder.info.file_format != tfds.core.FileFormat.ARRAY_RECORD:

@@ -135,8 +135,17 @@ def _read_unusual_tiff(path: str | os.PathLike) -> Image.Image:
     return _from_array(np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values)
 
 
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow rewrites a photo's tags as it turns it, and fails on one of the wrong type. So it gets none."""
+    bare = image.copy()
+    bare.info = {key: value for key, value in image.info.items() if key in ("transparency", "icc_profile")}
+    bare.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+    ImageOps.exif_transpose(bare, in_place=True)
+    return bare
+
+
 def _as_shown(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    image = _upright(image)
     if image.mode in _DEEP_MODES:
         return Image.fromarray(to_8_bits(np.asarray(image)))
     mode = "L" if image.mode in _GREY_MODES else "RGB"

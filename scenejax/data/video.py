@@ -49,9 +49,17 @@ def keyframes(video: str | os.PathLike, interval: float = LONGEST_INTERVAL) -> I
         if (is_cut and not is_flash) or waited >= interval - 1e-6:
             if held is not None:
                 yield held._replace(end=start)
-            held = Keyframe(frame.to_image().rotate(frame.rotation, expand=True), start, end, is_cut)
+            held = Keyframe(_upright(frame), start, end, is_cut)
     assert held is not None
     yield held._replace(end=end)
+
+
+def _upright(frame: Any) -> Image.Image:
+    """PyAV gives the angle of the display matrix, which may also mirror."""
+    image, side_data = frame.to_image(), frame.side_data.get("DISPLAYMATRIX")
+    if side_data is not None and np.linalg.det(np.frombuffer(side_data, np.int32).reshape(3, 3)[:2, :2]) < 0:
+        image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
+    return image.rotate(frame.rotation, expand=True)
 
 
 def _frames(video: Path) -> Iterator[tuple[Any, np.ndarray, float, float]]:

@@ -1,3 +1,5 @@
+import struct
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -22,6 +24,14 @@ def test_rotated_photos_come_upright(orientation, tmp_path):
         tmp_path / "a.png", exif=exif
     )
     np.testing.assert_array_equal(PREPARE(tmp_path / "a.png"), PREPARE(PHOTO))
+
+
+@pytest.mark.parametrize("tag", [(282, 2, 3, b"72"), (296, 2, 2, b"2"), (296, 4, 1, b"\1\1\1\1")])
+def test_a_rotated_photo_with_a_tag_of_the_wrong_type_comes_upright(tag, tmp_path):
+    entries = b"".join(struct.pack("<HHI4s", *entry) for entry in [(274, 3, 1, b"\6"), tag])
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    Image.fromarray(np.rot90(PHOTO)).save(tmp_path / "a.jpg", exif=exif, quality=95)
+    assert np.abs(PREPARE(tmp_path / "a.jpg").astype(int) - PREPARE(PHOTO)).mean() < 2
 
 
 def test_colours_under_transparent_pixels_have_no_effect():

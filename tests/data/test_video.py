@@ -23,10 +23,12 @@ def test_keyframes_fall_on_cuts_and_at_the_longest_interval(write_video, tmp_pat
     ]
 
 
-@pytest.mark.parametrize("turns", [1, 2, 3])
-def test_a_video_with_a_rotation_flag_comes_upright(turns, write_video, tmp_path):
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("turns", [0, 1, 2, 3])
+def test_a_video_with_a_rotation_flag_comes_upright(turns, mirror, write_video, tmp_path):
     [upright] = pan(photos.astronaut(), 1)
-    [frame] = sj.data.keyframes(write_video(tmp_path / "a.mov", [np.rot90(upright, -turns)] * 3, 90 * turns))
+    stored = np.rot90(upright[:, ::-1] if mirror else upright, -turns)
+    [frame] = sj.data.keyframes(write_video(tmp_path / "a.mov", [stored] * 3, 90 * turns, mirror))
     assert np.abs(np.asarray(frame.image, int) - upright).mean() < 5
 
 
