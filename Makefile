@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check format
+.PHONY: demo test check docs format
 
 demo: .venv/installed
 	$(BIN)/python -m experiments.mpso --config=configs/demo.py
@@ -14,6 +14,9 @@ check: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 format: .venv/installed-dev
 	$(BIN)/ruff format .

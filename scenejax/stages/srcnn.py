@@ -29,7 +29,7 @@ _ACTIVATION_COST = 60
 
 @register("srcnn")
 class SRCNN(SuperResolver, Trained):
-    """Three convolutions (Dong et al. 2014). `SuperResolver` tells of `scale`, `photos` and its training.
+    """Three convolutions (Dong et al. 2014), trained to undo a loss of resolution.
 
     The luminance y becomes y + W₃ ∗ ReLU(W₂ ∗ ReLU(W₁ ∗ y)), with a bias in each layer. The shape is kept.
 
@@ -38,6 +38,8 @@ class SRCNN(SuperResolver, Trained):
     (4, 32, 32, 1)
 
     Attributes:
+        scale: How much resolution its own training pairs lose.
+        photos: Sharp photos to learn from, instead of the data: a folder, or a named set such as "t91".
         steps: Training steps.
         learning_rate: The peak rate. With "sgd" it is constant, and the paper's value is 1e-4.
         size1, size2, size3: The three filter sizes.

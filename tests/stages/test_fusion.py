@@ -9,6 +9,7 @@ from scipy.special import softmax
 import scenejax as sj
 from scenejax.ops.augment import flip_and_rotate
 from scenejax.stages import fine_tuning
+from scenejax.stages.fusion_steps import train_step
 from scenejax.stages.pretrained import load_weights
 from scenejax.training.plateau import Epoch, epochs_since_best, next_rate
 
@@ -136,3 +137,13 @@ def test_flips_and_a_quarter_turn_equal_numpys():
     np.testing.assert_allclose(
         flip_and_rotate(image, np.array([True, False]), 90.0), np.rot90(image[::-1]), atol=1e-4
     )
+
+
+def test_a_step_of_fine_tuning_lowers_for_accelerators(stripes, monkeypatch, lowered):
+    def lower_and_stop(stage, *arguments):
+        raise KeyboardInterrupt(lowered(lambda *rest: train_step(stage, *rest), *jax.device_get(arguments)))
+
+    monkeypatch.setattr(fine_tuning, "train_step", lower_and_stop)
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        fit(replace(TINY, head_epochs=0, views=0), stripes)
+    assert "stablehlo.convolution" in str(stopped.value) and "callback" not in str(stopped.value)
