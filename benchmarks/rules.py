@@ -130,7 +130,7 @@ def main(folder: Path, demo: bool) -> None:
         for name, c in curves.items()
     ]
     print(tabulate(rows, ["Rule", *(f"{n} trials" for n in shown)], "github"), end="\n\n")
-    rows = [[size, *(100 * score for score in best)] for size, best in batches.items()]
+    rows = [[str(size), *(100 * score for score in best)] for size, best in batches.items()]
     print(
         tabulate(rows, ["Batch", *map(str, range(1, GENERATIONS + 1))], "github", floatfmt=".1f"), end="\n\n"
     )

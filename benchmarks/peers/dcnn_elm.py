@@ -80,7 +80,7 @@ class Training:
                 _crops(batch, (end - begin).expand(len(batch), 2), (begin + end - 1).expand(len(batch), 2))
                 for begin, end in boxes.mT
             )
-            quarters = sum(map(trunk, crops)).flatten(2)
+            quarters = torch.stack([trunk(crop) for crop in crops]).mean(0).flatten(2)
             return torch.cat([quarters.mean(2, keepdim=True), quarters], 2).flatten(1)
 
         return torch.cat([of_batch(batch) for batch in images.split(128)])

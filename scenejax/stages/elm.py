@@ -120,8 +120,8 @@ class ELM(Solved):
 
     def conclude(self, key: PRNGKeyArray, data: Data, solved: Problem | None) -> tuple[PyTree, Info]:
         if self._must_hold_out(data):
-            held = hold_out(data)
-            info = {"ridge": _FALLBACK_RIDGE} if held.validation is None else self.fit(key, held)[1]
+            parts = hold_out(data)
+            info = {"ridge": _FALLBACK_RIDGE} if parts.validation is None else self.fit(key, parts)[1]
             return self.settled(info).fit(key, data)[0], info
 
         state = self._layer(key, data) if solved is None else solved.kept

@@ -27,16 +27,29 @@ _KINDS = {
 }
 
 
+def _rows_by_kind(evaluation: Evaluation) -> dict[str, np.ndarray]:
+    names = np.char.lower(np.array(evaluation.classes))[evaluation.labels]
+    return {kind: np.isin(names, members) for kind, members in _KINDS.items()}
+
+
+def accuracy_by_kind(*splits: Evaluation) -> dict[str, float]:
+    """Over the test images of all the splits. It is empty unless every class is one of 15-Scene's."""
+    each = [_rows_by_kind(split) for split in splits]
+    correct = np.concatenate([split.correct for split in splits])
+    rows = {kind: np.concatenate([one[kind] for one in each]) for kind in _KINDS}
+    is_covered = np.any(list(rows.values()), 0).all()
+    return {kind: float(correct[some].mean()) for kind, some in rows.items() if is_covered and some.any()}
+
+
 def breakdowns(restored: Evaluation, unrestored: Evaluation, test: Data) -> Results:
     """Better and poorer halves go by the user's rating if there is one, and else by measured sharpness."""
-    names = np.char.lower(np.array(test.classes))[test.labels]
     is_rated = test.quality is not None and np.isfinite(test.quality).any()
     rating = np.asarray(test.quality if is_rated else test.map(sharpness).array())
     middle = np.nanmedian(rating)
     # With few distinct ratings, the median can be the highest one.
     better = rating > middle if (rating > middle).any() else rating == middle
     parts = {
-        "kind": {kind: np.isin(names, members) for kind, members in _KINDS.items()},
+        "kind": _rows_by_kind(restored),
         "rating" if is_rated else "sharpness": {"better": better, "poorer": ~better & np.isfinite(rating)},
         "class": {name: test.labels == label for label, name in enumerate(test.classes)},
     }

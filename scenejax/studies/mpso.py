@@ -19,6 +19,7 @@ from scenejax.report.page import Example
 from scenejax.stages.fidelity import luma_psnr
 from scenejax.stages.registry import to_json
 from scenejax.stages.srcnn import SRCNN
+from scenejax.studies.breakdowns import accuracy_by_kind
 from scenejax.studies.experiment import Outcome, Results
 from scenejax.studies.study import Parts, Study, examples
 from scenejax.tuning.found import Found
@@ -57,7 +58,7 @@ def _scores(found: Found, test: Data) -> tuple[dict[str, Any], list[Example]]:
         return {"accuracy": accuracy, "interval": interval, "stages": stages}
 
     winner = evaluate(found.model, test)
-    scores: dict[str, Any] = {"test": winner.to_json()}
+    scores: dict[str, Any] = {"test": winner.to_json(), "by_kind": accuracy_by_kind(winner)}
     scores["methods"] = {"mpso": method(found.model, winner.accuracy, winner.interval)}
     if found.baseline is not None:
         start = evaluate(found.baseline, test)

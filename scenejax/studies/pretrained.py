@@ -14,6 +14,7 @@ from scenejax.recipes.pretrained import PretrainedRecipe, linear_probe
 from scenejax.runtime.atomic import write_json
 from scenejax.stages.checks import require_whole
 from scenejax.stages.simple import Identity
+from scenejax.studies.breakdowns import accuracy_by_kind
 from scenejax.studies.comparison import Comparison
 from scenejax.studies.experiment import Outcome, Results
 from scenejax.studies.repeats import few_label_curve, mean_accuracy
@@ -64,6 +65,7 @@ class PretrainedStudy(Comparison):
         results = {
             "seconds": time.monotonic() - began,
             "test": searched[0].to_json() | overall(searched),
+            "by_kind": accuracy_by_kind(*searched),
             "methods": {"searched": overall(searched), "linear_probe": overall(probes)},
             "gains": {"linear_probe": paired_difference(searched[0], probes[0])._asdict()},
             "few_labels": {"searched": curve},

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import define_prng_impl
-from jaxtyping import Array, PRNGKeyArray, UInt32
+from jaxtyping import Array, ArrayLike, PRNGKeyArray, UInt32
 
 Words = UInt32[Array, "2"]
 
@@ -31,13 +31,13 @@ def _split(words: Words, shape: tuple[int, ...]) -> Array:
     return _bits(~words, 32, (*shape, 2))
 
 
-def _fold_in(words: Words, data: Array) -> Words:
-    return _split(words ^ _mixed(data + 1), ())
+def _fold_in(words: Words, data: ArrayLike) -> Words:
+    return _split(words ^ _mixed(jnp.asarray(data, jnp.uint32) + 1), ())
 
 
 _GENERATOR = define_prng_impl(
     key_shape=(2,),
-    seed=lambda seed: _fold_in(jnp.zeros(2, jnp.uint32), seed.astype(jnp.uint32)),
+    seed=lambda seed: _fold_in(jnp.zeros(2, jnp.uint32), seed),
     split=_split,
     random_bits=_bits,
     fold_in=_fold_in,

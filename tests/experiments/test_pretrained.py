@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import scenejax as sj
+from scenejax.studies.breakdowns import accuracy_by_kind
 
 
 @pytest.fixture
@@ -58,3 +59,15 @@ def test_the_pretrained_search_repeats_splits_beside_a_linear_probe(run, tmp_pat
 def test_a_config_for_another_experiment_is_refused(python):
     process = python("-m", "experiments.mpso", "--config=configs/aid.py")
     assert (process.returncode, "is for FusionStudy" in process.stderr) == (2, True)
+
+
+def test_accuracy_by_kind_pools_the_splits_and_knows_only_15_scene():
+    def split(classes, predictions):
+        return sj.Evaluation(classes, np.array([0, 0, 1]), np.eye(2)[predictions])
+
+    known = ("Bedroom", "Coast")
+    assert accuracy_by_kind(split(known, [0, 1, 1]), split(known, [0, 0, 0])) == {
+        "indoor": 0.75,
+        "outdoor": 0.5,
+    }
+    assert accuracy_by_kind(split(("Bedroom", "Airport"), [0, 1, 1])) == {}
