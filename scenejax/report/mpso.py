@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from tabulate import tabulate
 
-from scenejax.report.page import Example, Picture, render
+from scenejax.report.page import Example, Picture, Table, render, terminal_text
 from scenejax.report.plots import confusion_figure, convergence_figure
 from scenejax.report.sentences import paired_verdict, time_taken
 
@@ -41,10 +40,8 @@ def mpso_page(results: dict[str, Any], crops: Sequence[Crops], mistakes: Sequenc
 def closing_table(results: dict[str, Any]) -> str:
     """What the terminal shows at the end."""
     rows = _method_rows(results)
-    table = tabulate(
-        [[name, *(row[name] for row in rows.values())] for name in next(iter(rows.values()))], ["", *rows]
-    )
-    return "\n".join([table, "", *findings(results)])
+    lines = [[name, *(row[name] for row in rows.values())] for name in next(iter(rows.values()))]
+    return terminal_text([Table(["", *rows], lines)], findings(results))
 
 
 def findings(results: dict[str, Any]) -> list[str]:
