@@ -4,7 +4,7 @@ All sides have the level-2 space of `configs/15scene.py`, and first try the same
 our rule is the paper's, and beside Optuna the screened one.
 """
 
-import statistics
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ import torch
 
 import scenejax as sj
 from benchmarks.inputs import scenes
-from benchmarks.measure import Row, cold_and_warm, installed, timed
+from benchmarks.measure import Row, Timed, cold_and_warm, installed, timed
 from benchmarks.peers.dcnn_elm import Training
 from benchmarks.peers.networks import NAME, as_tensors
 from benchmarks.peers.tpe import suggested
@@ -32,19 +32,18 @@ SEEDS = 3
 
 
 class Size(NamedTuple):
-    """A race ends at `target` or after `patience` seconds, and its complete trials have `race_steps`."""
+    """In a race, complete trials have `race_steps`, and Optuna starts new ones for `patience` seconds."""
 
     side: int
     steps: int
     effort: sj.Effort
     race_steps: int
-    target: float
     patience: float
 
 
 # As in the config, a trial gets a tenth of the winner's steps, and in the race 480.
-FULL = Size(64, 1200, replace(RECIPE.classification, steps=120), 480, 0.75, 100)
-DEMO = Size(32, 200, sj.Effort(3, 2, 40), 60, 0.6, 20)
+FULL = Size(64, 1200, replace(RECIPE.classification, steps=120), 480, 60)
+DEMO = Size(32, 200, sj.Effort(3, 2, 40), 60, 10)
 
 
 class Contest:
@@ -87,7 +86,7 @@ class Contest:
             as_tensors(self.test), (score(best)[1],), RECIPE.features.views
         )[0]
 
-    def race(self, seed: int) -> float:
+    def race(self, seed: int, target: float) -> float:
         """The best validation accuracy, once it meets the target. Ours looks only after whole generations."""
         size, began = self.size, time.monotonic()
         effort = replace(size.effort, steps=size.race_steps, generations=7, rule="screened")
@@ -97,10 +96,13 @@ class Contest:
             level = Level("race", session, Family(self.pipeline, SPACE, effort, self.train.shape))
             while True:
                 level.run(1)
-                if (best := level.best.score or 0) >= size.target or time.monotonic() - began > size.patience:
+                if (
+                    best := level.best.score or 0
+                ) >= target - 1e-6 or time.monotonic() - began > 1.5 * size.patience:
                     return best
 
-    def race_by_optuna(self, seed: int) -> float:
+    def race_by_optuna(self, seed: int) -> Timed:
+        """Its best validation accuracy, which is the target, and when it first had it."""
         import optuna
 
         size, held = self.size, as_tensors(self.validation)
@@ -111,8 +113,6 @@ class Contest:
                 trial.report(accuracy := training.advance_to(steps).score(held)[0], steps)
                 if steps < size.race_steps and trial.should_prune():
                     raise optuna.TrialPruned
-            if accuracy >= size.target:
-                trial.study.stop()
             return accuracy
 
         torch.manual_seed(seed)
@@ -125,7 +125,8 @@ class Contest:
         )
         study.enqueue_trial(self.start)
         study.optimize(objective, timeout=size.patience)
-        return study.best_value
+        taken = study.best_trial.datetime_complete - study.trials[0].datetime_start
+        return Timed(taken.total_seconds(), study.best_value)
 
 
 def run(demo: bool) -> Iterator[Row]:
@@ -138,14 +139,13 @@ def run(demo: bool) -> Iterator[Row]:
             figures = ours.seconds, peer.seconds, "test accuracy", ours.result, peer.result
             yield Row(f"{case}, {cache}", f"pyswarms + {NAME}", *figures)
     if installed("optuna"):
-        races = [
-            cold_and_warm(partial(contest.race, seed))
-            | {"peer": timed(partial(contest.race_by_optuna, seed))}
-            for seed in range(SEEDS)
-        ]
-        seconds = {side: statistics.median(race[side].seconds for race in races) for side in races[0]}
-        reached = {side: sum(race[side].result >= size.target for race in races) for side in races[0]}
+        races = []
+        for seed in range(SEEDS):
+            peer = contest.race_by_optuna(seed)
+            races.append({"peer": peer} | cold_and_warm(partial(contest.race, seed, peer.result)))
+            print(f"Seed {seed}: {races[-1]}", file=sys.stderr)
+        medians = {side: np.median([race[side] for race in races], 0).tolist() for side in races[0]}
         for cache in ("cold cache", "warm cache"):
-            case = f"To {size.target:.0%} on validation images, median of {SEEDS} seeds, {cache}"
-            figures = seconds[cache], seconds["peer"], "seeds that got there", reached[cache], reached["peer"]
-            yield Row(case, f"Optuna + {NAME}", *figures)
+            (own, reached), (theirs, target) = medians[cache], medians["peer"]
+            case = f"To Optuna's best of {size.patience} s, median of {SEEDS} seeds, {cache}"
+            yield Row(case, f"Optuna + {NAME}", own, theirs, "validation accuracy", reached, target)
