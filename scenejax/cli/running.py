@@ -3,12 +3,14 @@
 import io
 import logging
 import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from scenejax.errors import InputError, printable
 from scenejax.runtime.cache import enable_compilation_cache
@@ -23,6 +25,14 @@ def complain(message: object) -> None:
     print(*map(printable, str(message).split("\n")), sep="\n", file=sys.stderr)
 
 
+def _repeat_lost_interrupt(lost: Any) -> None:
+    """Python drops a Ctrl-C that lands in a callback of the garbage collector, where JAX has one."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 @contextmanager
 def entry_point(
     after_interrupt: str = "Run the same command again to go on from where it was.",
@@ -35,6 +45,7 @@ def entry_point(
     warnings.filterwarnings("ignore", module="PIL")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    earlier_hook, sys.unraisablehook = sys.unraisablehook, _repeat_lost_interrupt
     try:
         enable_compilation_cache()
         yield
@@ -46,6 +57,8 @@ def entry_point(
     except KeyboardInterrupt:
         complain(f"\nStopped. {after_interrupt}")
         sys.exit(INTERRUPTED)
+    finally:
+        sys.unraisablehook = earlier_hook
 
 
 def run_and_tell(experiment: "Experiment", folder: Path) -> None:

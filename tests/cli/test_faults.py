@@ -139,3 +139,22 @@ def test_very_uneven_classes_work(counts, tmp_path, write_classes):
     trained = sj.train(jax.random.key(0), train.join(validation), pipeline).model
     assert sj.evaluate(trained, test).balanced_accuracy == 1
     assert set(trained.predict(tmp_path / "few")) == {"few"}
+
+
+def test_a_ctrl_c_that_lands_in_the_garbage_collector_still_stops_the_command(python):
+    program = """
+import gc, signal, time
+from scenejax.cli.running import entry_point
+
+def interrupted(*_):
+    gc.callbacks.remove(interrupted)
+    raise KeyboardInterrupt
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with entry_point():
+    gc.callbacks.append(interrupted)
+    gc.collect()
+    time.sleep(30)
+"""
+    process = python("-c", program)
+    assert process.returncode == 130 and "Traceback" not in process.stderr

@@ -99,7 +99,7 @@ def test_the_same_command_goes_on_after_a_kill(stop, command, finished, python, 
         time.sleep(0.02)
     process.send_signal(stop)
     errors = process.communicate()[1]
-    assert stop == signal.SIGKILL or ("same command again" in errors and "Traceback" not in errors)
+    assert stop == signal.SIGKILL or ("same command again" in errors and "Traceback" not in errors), errors
     assert not (tmp_path / "results.json").exists()
 
     assert python(*command).returncode == 0
