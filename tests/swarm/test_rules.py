@@ -114,3 +114,16 @@ def test_screening_finds_more_in_a_few_trials():
 
     screened, plain, random = map(median_loss, (sj.ScreenedMPSO, sj.MPSO, sj.RandomSearch))
     assert 1.3 * screened < min(plain, random)
+
+
+def test_rules_ask_for_the_points_that_journals_of_format_1_hold_scores_for():
+    for name, expected in {
+        "mpso": [0.33883, 0.22462],
+        "pso": [0.39129, 0.30697],
+        "random": [0.19409, 0.20983],
+    }.items():
+        swarm = sj.swarm.rules.RULES[name](3, 4)
+        state = swarm.init(KEY, 2)
+        for _ in range(2):
+            state = swarm.tell(state, np.array([2.0, 1, 3]))
+        np.testing.assert_allclose(state.positions[2], expected, atol=2e-5)
