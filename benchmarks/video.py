@@ -26,8 +26,8 @@ def write_clip(path: Path, shots: sj.Data, spoiled: list[np.ndarray]) -> None:
     times = np.arange(SECONDS * RATE) / RATE
     with av.open(str(path), "w") as container:
         stream = container.add_stream("mpeg4", rate=RATE)
-        stream.width = stream.height = SIDE
-        stream.bit_rate = 1_000_000
+        codec = stream.codec_context
+        codec.width, codec.height, codec.bit_rate = SIDE, SIDE, 1_000_000
         for shot, image in enumerate(shots.stored().astype(np.float32)):
             shares = np.clip(2.2 - np.abs(times - random.uniform(0, SECONDS)), 0, 1)
             for at, share in zip(np.linspace(0, 256 - SIDE, len(times)).astype(int), shares, strict=True):

@@ -95,8 +95,8 @@ def write_video():
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(str(path), "w") as container:
             stream = container.add_stream("mpeg4", rate=5)
-            stream.height, stream.width = frames[0].shape[:2]
-            stream.bit_rate = 2_000_000
+            codec = stream.codec_context
+            codec.height, codec.width, codec.bit_rate = *frames[0].shape[:2], 2_000_000
             if rotation or mirror:
                 stream.set_display_rotation(rotation, hflip=mirror)
             for pixels in frames:

@@ -71,7 +71,7 @@ def read_image(source: ImageLike, enough: int | None = None) -> Image.Image:
             image.draft(None, (enough, enough))
         if _has_deep_channels(image):
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            image = _read_deep_channels(source)
+            image = _read_deep_channels(source, image.format)
             image.getexif()[ExifTags.Base.Orientation] = orientation
         return _as_shown(image)
 
@@ -113,10 +113,11 @@ def _has_deep_channels(image: Image.Image) -> bool:
     )
 
 
-def _read_deep_channels(path: str | os.PathLike) -> Image.Image:
+def _read_deep_channels(path: str | os.PathLike, kind: str | None) -> Image.Image:
     import imagecodecs
 
-    values = imagecodecs.imread(path, codec=["png", "tiff"])
+    decode = imagecodecs.png_decode if kind == "PNG" else imagecodecs.tiff_decode
+    values = decode(Path(path).read_bytes())
     is_planar = values.ndim == 3 and len(values) <= 4 < values.shape[-1]
     return Image.fromarray(to_8_bits(np.moveaxis(values, 0, -1) if is_planar else values))
 

@@ -74,7 +74,7 @@ def _frames(video: Path) -> Iterator[tuple[Any, np.ndarray, float, float]]:
             if not container.streams.video:
                 raise InputError(f"{video}: it holds no picture")
             stream, shrinker = container.streams.video[0], av.video.reformatter.VideoReformatter()
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             length, origin, end = 1 / float(stream.average_rate or 25), None, 0.0
             for frame in container.decode(stream):
                 origin = (frame.time or 0.0) if origin is None else origin
