@@ -53,12 +53,12 @@ class Peer:
         self.inputs, self.targets = networks.as_tensors(data)
         self.loss: Callable = partial(nn.functional.cross_entropy, label_smoothing=0.1)
         if isinstance(stage, sj.DCNN):
-            self.network = partial(networks.dcnn, stage, data.shape[-1], len(data.classes))
+            self.network: Callable = partial(networks.dcnn, stage, data.shape[-1], len(data.classes))
         else:
             side = PATCH + 2 * stage.net.margin
             self.inputs, self.targets = (self.inputs[..., :n, :n].contiguous() for n in (side, PATCH))
             self.network, self.loss = (
-                partial(lambda keep_statistics: networks.srcnn(stage)),
+                lambda keep_statistics: networks.srcnn(stage),
                 nn.functional.mse_loss,
             )
 

@@ -183,11 +183,13 @@ class ScreenedMPSO(MPSO):
         return empty_memory(min(self.particles * self.generations, _MOST_REMEMBERED), dimensions)
 
     def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
+        hope = hopeful_loss(state.memory)
+
         def one_move(key: PRNGKeyArray) -> tuple[Positions, Losses]:
             move_key, scatter_key = jax.random.split(key)
             plain, _ = MPSO.move(self, move_key, state)
             moved = (plain + _SCATTER * jax.random.normal(scatter_key, plain.shape)).clip(0, 1)
-            return moved, hopeful_loss(state.memory, moved)
+            return moved, hope(moved)
 
         moves, hopes = jax.lax.map(one_move, jax.random.split(key, _SCREENED_MOVES))
         positions = moves[hopes.argmin(0), jnp.arange(self.particles)]

@@ -1,5 +1,6 @@
 """A Gaussian process over the scores so far, which guesses how good other positions are."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -36,13 +37,17 @@ def _likeness(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float[Array, "m
     return (alone + rbf_kernel(a, b, gamma / a.shape[1])) / 2
 
 
-def hopeful_loss(memory: Memory, positions: Float[Array, "m dimensions"]) -> Float[Array, " m"]:
+def hopeful_loss(memory: Memory) -> Callable[[Float[Array, "m dimensions"]], Float[Array, " m"]]:
     """The expected loss less one deviation. Losses count by rank, so a diverged trial is only the worst."""
     known = ~jnp.isnan(memory.losses)
     ranks = rankdata(jnp.where(known, jnp.nan_to_num(memory.losses), jnp.inf))
     targets = known * 12**0.5 * ((ranks - 0.5) / known.sum() - 0.5)
     own = _likeness(memory.positions, memory.positions) * known[None] * known[:, None]
     lower = jnp.linalg.cholesky(own + _NOISE * jnp.eye(len(own)))
-    cross = solve_triangular(lower, _likeness(memory.positions, positions) * known[:, None], lower=True)
-    deviation = jnp.sqrt(jnp.maximum(1 - (cross**2).sum(0), 0))
-    return solve_triangular(lower, targets, lower=True) @ cross - deviation
+    whitened = solve_triangular(lower, targets, lower=True)
+
+    def at(positions: Array) -> Array:
+        cross = solve_triangular(lower, _likeness(memory.positions, positions) * known[:, None], lower=True)
+        return whitened @ cross - jnp.sqrt(jnp.maximum(1 - (cross**2).sum(0), 0))
+
+    return at

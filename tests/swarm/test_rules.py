@@ -97,7 +97,7 @@ def test_the_surrogate_equals_scikit_learns_gaussian_process_on_ranks():
     process = GaussianProcessRegressor(RBF(0.35), alpha=0.1, optimizer=None).fit(seen, targets)
     expected = np.subtract(*process.predict(unseen, return_std=True))
     np.testing.assert_allclose(
-        hopeful_loss(empty_memory(14, 1).added(seen, losses), unseen), expected, atol=1e-4
+        hopeful_loss(empty_memory(14, 1).added(seen, losses))(unseen), expected, atol=1e-4
     )
 
 
