@@ -44,14 +44,9 @@ def solve_ours(rule: type[sj.swarm.Swarm], function: Callable, particles: int, k
 def solve_evosax(function: Callable, particles: int, key: jax.Array) -> jax.Array:
     from evosax.algorithms import PSO
 
-    swarm, bound, keys = (
-        PSO(particles, jnp.zeros(DIMENSIONS)),
-        BOUNDS[function],
-        jax.random.split(key, GENERATIONS),
-    )
-    options = swarm.default_params.replace(
-        inertia_coeff=0.7298, cognitive_coeff=1.49618, social_coeff=1.49618
-    )
+    swarm, bound = PSO(particles, jnp.zeros(DIMENSIONS)), BOUNDS[function]
+    keys, (inertia, own, shared) = jax.random.split(key, GENERATIONS), sj.PSO().coefficients(0)
+    options = swarm.default_params.replace(inertia_coeff=inertia, cognitive_coeff=own, social_coeff=shared)
 
     def generation(state: Any, key: jax.Array) -> tuple[Any, None]:
         positions, state = swarm.ask(key, state, options)

@@ -9,11 +9,9 @@ import numpy as np
 
 import scenejax as sj
 
-# pyswarms has no defaults, so it gets the field's usual constants and, as ours has, a speed limit.
-INERTIA, PULL = 0.7298, 1.49618
-
 # It writes a log into the current folder, and turns on logging for everyone.
-with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+_SCRATCH = tempfile.TemporaryDirectory()
+with contextlib.chdir(_SCRATCH.name):
     from pyswarms.single import GlobalBestPSO
 logging.disable(logging.INFO)
 
@@ -27,12 +25,11 @@ def pyswarms_minimize(
 ) -> tuple[float, np.ndarray]:
     """The least loss, and its position."""
     (particles, dimensions), speed = starts.shape, (high - low) * sj.MPSO.max_speed
-    bounds, options = (
-        (np.full(dimensions, low), np.full(dimensions, high)),
-        {"w": INERTIA, "c1": PULL, "c2": PULL},
-    )
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+    bounds = np.full(dimensions, low), np.full(dimensions, high)
+    # pyswarms has no defaults, so it gets the constants and the speed limit of our plain PSO.
+    options = dict(zip(("w", "c1", "c2"), sj.PSO().coefficients(0), strict=True))
+    with contextlib.chdir(_SCRATCH.name):
         swarm = GlobalBestPSO(
             particles, dimensions, options, bounds, velocity_clamp=(-speed, speed), init_pos=starts
         )
-        return swarm.optimize(objective, generations, verbose=False)
+    return swarm.optimize(objective, generations, verbose=False)

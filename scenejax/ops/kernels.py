@@ -15,9 +15,11 @@ _NOISE_FLOOR = 1e-6
 
 def rbf_kernel(a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: float | Array) -> Float[Array, "m n"]:
     """exp(−γ‖a − b‖²) for each pair of rows."""
-    distances = (
-        (a**2).sum(1)[:, None] + (b**2).sum(1)[None] - 2 * (gram(a) if a is b else exact_matmul(a, b.T))
-    )
+    return _rbf_from_products(a, b, exact_matmul(a, b.T), gamma)
+
+
+def _rbf_from_products(a: Array, b: Array, products: Float[Array, "m n"], gamma: float | Array) -> Array:
+    distances = (a**2).sum(1)[:, None] + (b**2).sum(1)[None] - 2 * products
     return jnp.exp(-gamma * jnp.maximum(distances, 0))
 
 
@@ -38,6 +40,14 @@ def kernel_between(
     if kernel == "linear":
         return exact_matmul(a, b.T)
     return rbf_kernel(a, b, gamma) if kernel == "rbf" else intersection_kernel(a, b)
+
+
+@partial(jax.jit, static_argnums=0)
+def kernel_among(kernel: str, rows: Float[Array, "n d"], gamma: float) -> Float[Array, "n n"]:
+    """`kernel_between` the rows and themselves. Its symmetry saves some of the products."""
+    if kernel == "intersection":
+        return intersection_kernel(rows, rows)
+    return gram(rows) if kernel == "linear" else _rbf_from_products(rows, rows, gram(rows), gamma)
 
 
 @jax.jit

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out
-from scenejax.ops.kernels import kernel_between, kernel_root, rbf_kernel
+from scenejax.ops.kernels import kernel_among, kernel_between, kernel_root
 from scenejax.ops.products import exact_matmul, gram
 from scenejax.ops.ridge import (
     Chosen,
@@ -106,7 +106,11 @@ class ELM(Solved):
             return None
         layer, held = self._layer(key, data), self._held(data)
         others = None if held is None or data.validation is None else flat_rows(held)
-        kernel, unseen = _kernel_matrices(self.kernel, layer, flat_rows(data), others, self.gamma)
+        if self.kernel == "rbf":
+            kernel = kernel_among("rbf", layer["support"], self.gamma)
+            unseen = None if others is None else _hidden_layer("rbf", layer, others, self.gamma)
+        else:
+            kernel, unseen = _hidden_products(self.kernel, layer, flat_rows(data), others)
         judges: Judge = None
         if held is not None:
             judges = (
@@ -170,7 +174,7 @@ class ELM(Solved):
         support = support_rows(data.sample(self.hidden) if is_large else data, state)
         if not is_large:
             return state | {"support": support}
-        own = kernel_between(self.kernel, support, support, self.gamma)
+        own = kernel_among(self.kernel, support, self.gamma)
         return state | {"support": support, "root": np.asarray(kernel_root(own))}
 
     def _solve_primal(
@@ -225,14 +229,12 @@ def _hidden_layer(kernel: str | None, state: PyTree, x: Array, gamma: float) -> 
 
 
 @partial(jax.jit, static_argnums=0)
-def _kernel_matrices(
-    kernel: str | None, state: PyTree, x: Array, others: Array | None, gamma: float
+def _hidden_products(
+    kernel: str | None, state: PyTree, x: Array, others: Array | None
 ) -> tuple[Float[Array, "n n"], Float[Array, "m n"] | None]:
-    """The kernel among the training rows `x`, and between `others` and those."""
-    unseen = None if others is None else _hidden_layer(kernel, state, others, gamma)
-    if kernel == "rbf":
-        return rbf_kernel(state["support"], state["support"], gamma), unseen
-    hidden = _hidden_layer(kernel, state, x, gamma)
+    """Inner products among the centred hidden rows of `x`, and between those of `others` and them."""
+    unseen = None if others is None else _hidden_layer(kernel, state, others, 0)
+    hidden = _hidden_layer(kernel, state, x, 0)
     hidden -= (centre := hidden.mean(0, keepdims=True))
     return gram(hidden), None if unseen is None else exact_matmul(unseen - centre, hidden.T)
 

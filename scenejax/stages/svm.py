@@ -10,7 +10,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from scenejax.data.dataset import Data
 from scenejax.data.splits import folds
 from scenejax.errors import InputError
-from scenejax.ops.kernels import kernel_between, kernel_root
+from scenejax.ops.kernels import kernel_among, kernel_between, kernel_root
 from scenejax.ops.products import exact_matmul
 from scenejax.ops.svm import decorrelate, squared_hinge
 from scenejax.stages.base import Info, Stage
@@ -75,7 +75,7 @@ class SVM(Stage):
         data, is_exact = data.cached(), len(data) <= MOST_EXACT_ROWS
         state = self._scaling(data)
         state["support"] = support_rows(data if is_exact else data.sample(self.support), state)
-        own = np.asarray(kernel_between(self.kernel, *[jax.device_put(state["support"])] * 2, self.gamma))
+        own = np.asarray(kernel_among(self.kernel, state["support"], self.gamma))
         if is_exact:
             centre = own.mean(0)
             root = np.asarray(kernel_root(own - centre - centre[:, None] + centre.mean()))

@@ -75,6 +75,13 @@ def test_the_gram_matrix_from_blocks_equals_the_plain_product():
     np.testing.assert_allclose(products.gram(x), x @ x.T, atol=1e-5)
 
 
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "intersection"])
+def test_the_kernel_among_rows_equals_that_between_them(kernel):
+    x, _ = problem(1030, 5)
+    between = kernels.kernel_between(kernel, x, x, 0.3)
+    np.testing.assert_allclose(kernels.kernel_among(kernel, x, 0.3), between, atol=1e-4)
+
+
 def test_rbf_kernel_equals_scikit_learn():
     x, _ = problem(20, 6)
     np.testing.assert_allclose(kernels.rbf_kernel(x[:5], x, 0.3), rbf_kernel(x[:5], x, 0.3), atol=1e-5)
