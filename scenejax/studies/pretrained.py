@@ -8,7 +8,7 @@ from pathlib import Path
 import jax
 
 from scenejax.data.dataset import Data
-from scenejax.model.evaluation import evaluate, paired_difference
+from scenejax.model.evaluation import evaluate
 from scenejax.model.fitted import fit
 from scenejax.recipes.pretrained import PretrainedRecipe, linear_probe
 from scenejax.runtime.atomic import write_json
@@ -16,8 +16,8 @@ from scenejax.stages.checks import require_whole
 from scenejax.stages.simple import Identity
 from scenejax.studies.breakdowns import accuracy_by_kind
 from scenejax.studies.comparison import Comparison
-from scenejax.studies.experiment import Outcome, Results
-from scenejax.studies.repeats import few_label_curve, mean_accuracy
+from scenejax.studies.experiment import Outcome
+from scenejax.studies.repeats import few_label_curve, over_splits
 from scenejax.studies.study import Parts
 
 
@@ -45,10 +45,6 @@ class PretrainedStudy(Comparison):
             logging.getLogger(__name__).info("Split %d: %.1f%%", number + 1, 100 * searched[-1].accuracy)
         write_json(folder / "split.json", splits[0] | {"repeats": splits[1:]})
 
-        def overall(evaluations: list) -> Results:
-            mean = mean_accuracy([evaluation.accuracy for evaluation in evaluations])
-            return mean if len(evaluations) > 1 else mean | {"interval": evaluations[0].interval}
-
         def accuracy_from(labelled: Data) -> float:
             model = replace(self.method, restoration=False).search(key, labelled).model
             return evaluate(model, parts.test).accuracy
@@ -56,20 +52,14 @@ class PretrainedStudy(Comparison):
         curve = few_label_curve(
             accuracy_from, parts.train.join(parts.validation), self.few_labels, self.draws
         )
-        notes = []
+        results = over_splits({"searched": searched, "linear_probe": probes}, ["linear_probe"])
         if self.method.restoration:
             restored = sum(each["restored"] for each in searches)
-            notes.append(f"Restoration was kept in {restored} of {len(splits)} splits.")
-        if len(splits) > 1:
-            notes.append(f"Accuracies are means of {len(splits)} splits. All else is from the first split.")
-        results = {
+            results["notes"].append(f"Restoration was kept in {restored} of {len(splits)} splits.")
+        results |= {
             "seconds": time.monotonic() - began,
-            "test": searched[0].to_json() | overall(searched),
             "by_kind": accuracy_by_kind(*searched),
-            "methods": {"searched": overall(searched), "linear_probe": overall(probes)},
-            "gains": {"linear_probe": paired_difference(searched[0], probes[0])._asdict()},
             "few_labels": {"searched": curve},
-            "notes": notes,
             "search": searches[0],
             "settings": [each["settings"] for each in searches],
         }

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from scenejax.data.dataset import Data
-from scenejax.model.evaluation import Evaluation, paired_difference
+from scenejax.model.evaluation import Evaluation
 from scenejax.model.storage import load, save
 from scenejax.recipes.sparse import MAIN, SparseRecipe
 from scenejax.report.dictionary import dictionary_pictures
@@ -19,7 +19,7 @@ from scenejax.stages.checks import require, require_whole
 from scenejax.stages.compose import Chain, chain, concat
 from scenejax.studies.comparison import Comparison
 from scenejax.studies.experiment import Outcome, Results
-from scenejax.studies.repeats import few_label_curve, mean_accuracy, mean_difference
+from scenejax.studies.repeats import accuracy_of, few_label_curve, over_splits
 from scenejax.studies.shared_codes import Encoded, SplitFits
 from scenejax.studies.study import Parts
 from scenejax.tuning.journal import Journal
@@ -67,7 +67,8 @@ class SparseStudy(Comparison):
             for name in methods
         }
         first = replace(scored[MAIN][0], scores=np.array(entries[0]["scores"]))
-        results = self._results(scored, first) | {"few_labels": {MAIN: curve}, "sweep": sweep}
+        rivals = [name for name in ("without_topics", "scspm") if name in scored]
+        results = over_splits(scored, rivals, self.by_class) | {"few_labels": {MAIN: curve}, "sweep": sweep}
         pictures = dictionary_pictures(model, pool)
         page = partial(self.page("Sparse coding with topics", first, parts.test), dictionary=pictures)
         return {"seconds": journal.seconds, **results}, page
@@ -100,29 +101,11 @@ class SparseStudy(Comparison):
 
         def accuracy_from(few: Data) -> float:
             fits = SplitFits(key, encoded(0), images.rows_of(few), rows[0][1])
-            return self._accuracy(fits.evaluate(methods[MAIN])[1])
+            return accuracy_of(fits.evaluate(methods[MAIN])[1], self.by_class)
 
         draw = partial(few_label_curve, accuracy_from, images.take(rows[0][0]), self.few_labels, self.draws)
         curve = journal.once("few labels", draw)
         return curve, [journal.once(f"split {n}", partial(one_split, n)) for n in range(len(splits))]
-
-    def _accuracy(self, evaluation: Evaluation) -> float:
-        return evaluation.balanced_accuracy if self.by_class else evaluation.accuracy
-
-    def _results(self, scored: dict[str, list[Evaluation]], first: Evaluation) -> Results:
-        accuracies = {
-            name: [self._accuracy(each) for each in evaluations] for name, evaluations in scored.items()
-        }
-        count, rivals = len(scored[MAIN]), [name for name in ("without_topics", "scspm") if name in scored]
-        if count > 1:
-            methods = {name: mean_accuracy(values) for name, values in accuracies.items()}
-            gains = {name: mean_difference(accuracies[MAIN], accuracies[name]) for name in rivals}
-        else:
-            methods = {name: {"accuracy": values[0]} for name, values in accuracies.items()}
-            gains = {name: paired_difference(first, scored[name][0])._asdict() for name in rivals}
-        notes = [f"Accuracies are means of {count} splits. All else is from the first split."] * (count > 1)
-        notes += ["Each class counts alike in an accuracy."] * self.by_class
-        return {"test": first.to_json() | methods[MAIN], "methods": methods, "gains": gains, "notes": notes}
 
     def _sweep(self, key: jax.Array, pool: Data, encoder_state: dict) -> list[Results]:
         if not (self.sweep_topics and self.sweep_levels):
