@@ -128,7 +128,7 @@ class RandomSearch(Swarm):
 class PSO(Swarm):
     """v ← ωv + c₁r₁(own best − x) + c₂r₂(swarm's best − x), with the constants of Clerc and Kennedy."""
 
-    def coefficients(self, generation: Array) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+    def coefficients(self, generation: Array | int) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         """The inertia ω, the cognitive factor c₁ and the social factor c₂."""
         return 0.7298, 1.49618, 1.49618
 
@@ -162,7 +162,7 @@ class MPSO(PSO):
     [0.25 0.25]
     """
 
-    def coefficients(self, generation: Array) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+    def coefficients(self, generation: Array | int) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
         progress = jnp.minimum(generation / self.generations, 1)
         inertia = jnp.where(5 * generation < self.generations, 0.9, jax.nn.sigmoid(2 - 10 * progress))
         return inertia, 2.5 - 2 * progress, 0.5 + 2 * progress
