@@ -1,4 +1,4 @@
-"""Matrix products for solvers."""
+"""Matrix products: exact ones for solvers, and rounded ones for backbones."""
 
 from itertools import pairwise
 
@@ -6,13 +6,32 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
+from numpy._core._multiarray_umath import __cpu_features__
 
 _LEAST_BLOCK, _MOST_BLOCKS = 512, 4
+# On such a CPU, XLA's product in bfloat16 has 0.6 times the speed of its product in float32.
+_LACKS_BFLOAT16 = __cpu_features__.get("AVX2") and not __cpu_features__.get("AVX512BF16", True)
 
 
 def exact_matmul(a: ArrayLike, b: ArrayLike) -> Array:
     """`a @ b` without the rounding of inputs that GPUs and TPUs do by default."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def rounded_matmul(x: Float[Array, "*batch n k"], matrix: Float[Array, "*batch k m"]) -> Array:
+    """`x @ matrix`, with `x` rounded to the matrix's type, and summed in float32."""
+
+    def narrow(x: Array, matrix: Array) -> Array:
+        return jnp.matmul(x.astype(matrix.dtype), matrix, preferred_element_type=jnp.float32)
+
+    def widened(x: Array, matrix: Array) -> Array:
+        # XLA would drop a cast there and back, and a model's answers would depend on the CPU.
+        bits = jnp.finfo(matrix.dtype)
+        return lax.reduce_precision(x, bits.nexp, bits.nmant) @ matrix.astype(jnp.float32)
+
+    if _LACKS_BFLOAT16 and matrix.dtype == jnp.bfloat16:
+        return lax.platform_dependent(x, matrix, cpu=widened, default=narrow)
+    return narrow(x, matrix)
 
 
 def blocks(length: int) -> list[slice]:

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from scenejax.ops.products import rounded_matmul
+
 _INPUT = np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, 1, 0, -1]], np.float32)
 _KERNEL = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], np.float32)
 _OUTPUT = np.array([[1, 1, 1, 0], [0, 1, -1, -1]], np.float32)
@@ -28,6 +30,6 @@ def winograd_conv(
         [padded[:, i : i + 2 * down - 1 : 2, j : j + 2 * across - 1 : 2] for i, j in np.ndindex(4, 4)]
     )
     spread = (np.kron(_INPUT, _INPUT) @ corners.reshape(16, -1)).reshape(16, -1, channels)
-    products = jnp.matmul(spread.astype(tiles.dtype), tiles, preferred_element_type=jnp.float32)
+    products = rounded_matmul(spread, tiles)
     y = (np.kron(_OUTPUT, _OUTPUT) @ products.reshape(16, -1)).reshape(2, 2, n, down, across, -1)
     return y.transpose(2, 3, 0, 4, 1, 5).reshape(n, 2 * down, 2 * across, -1)[:, :height, :width]

@@ -6,18 +6,13 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from scenejax.ops.conv import conv
+from scenejax.ops.products import rounded_matmul
 from scenejax.ops.winograd import winograd_conv
 
 Maps = Float[Array, "n h w c"]
 
 # Pretrained values replace every parameter, so only the shapes matter here.
 unset = nn.initializers.zeros
-
-
-def multiply(x: Array, matrix: Array) -> Array:
-    """`x @ matrix` in the matrix's precision, summed in float32."""
-    rows = x.reshape(-1, x.shape[-1]).astype(matrix.dtype)
-    return jnp.matmul(rows, matrix, preferred_element_type=jnp.float32).reshape(*x.shape[:-1], -1)
 
 
 class Linear(nn.Module):
@@ -33,7 +28,8 @@ class Linear(nn.Module):
             n, height, width, channels = x.shape
             squares = x.reshape(n, height // p, p, width // p, p, channels).transpose(0, 1, 3, 2, 4, 5)
             x = squares.reshape(n, height // p, width // p, -1)
-        y = multiply(x, self.param("matrix", unset, (x.shape[-1], self.features)))
+        matrix = self.param("matrix", unset, (x.shape[-1], self.features))
+        y = rounded_matmul(x.reshape(-1, x.shape[-1]), matrix).reshape(*x.shape[:-1], -1)
         return y + self.param("bias", unset, (self.features,)) if self.use_bias else y
 
 
