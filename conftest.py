@@ -1,6 +1,7 @@
 """What the tests and the docstrings' examples share."""
 
 import doctest
+import os
 
 import jax
 import numpy as np
@@ -11,8 +12,13 @@ import scenejax as sj
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        # Compiling is most of the tests' time, so the workers share their programs.
+        (shared := tmp_path_factory.getbasetemp().parent / "compiled").mkdir(exist_ok=True)
+        (cache / "compiled").symlink_to(shared)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SCENEJAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SCENEJAX_CACHE", str(cache))
         sj.enable_compilation_cache()
         yield
 

@@ -88,19 +88,19 @@ def test_the_report_stands_alone_and_names_stay_text(finished):
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators do not repeat bit for bit")
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_the_same_command_goes_on_after_a_kill(stop, command, finished, python, tmp_path):
+def test_the_same_command_goes_on_after_a_kill_and_after_ctrl_c(command, finished, python, tmp_path):
     journal, command = tmp_path / "journal.json", [*command, f"--workdir={tmp_path}"]
-    # A shell that started the tests in the background would hand down an ignored Ctrl-C.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    process = subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True)
-    signal.signal(signal.SIGINT, previous)
-    while process.poll() is None and not (journal.exists() and "classification, gen" in journal.read_text()):
-        time.sleep(0.02)
-    process.send_signal(stop)
-    errors = process.communicate()[1]
-    assert stop == signal.SIGKILL or ("same command again" in errors and "Traceback" not in errors), errors
-    assert not (tmp_path / "results.json").exists()
+    for stop, entry in ((signal.SIGKILL, "restoration, gen"), (signal.SIGINT, "classification, gen")):
+        # A shell that started the tests in the background would hand down an ignored Ctrl-C.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        process = subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True)
+        signal.signal(signal.SIGINT, previous)
+        while process.poll() is None and not (journal.exists() and entry in journal.read_text()):
+            time.sleep(0.02)
+        process.send_signal(stop)
+        errors = process.communicate()[1]
+        assert not (tmp_path / "results.json").exists()
+    assert "same command again" in errors and "Traceback" not in errors, errors
 
     assert python(*command).returncode == 0
     resumed, unbroken = (json.loads((f / "results.json").read_bytes()) for f in (tmp_path, finished[0]))

@@ -102,13 +102,14 @@ def test_batches_split_unevenly_across_devices_give_the_same_training(stripes, s
     code = f"""
 import json, jax, scenejax as sj
 from scenejax import Fusion
+sj.enable_compilation_cache()
 train, validation, _ = sj.data.split(sj.data.load({str(stripes_folder)!r}))
 model = sj.fit(jax.random.key(0), {stage!r}, train, validation)
 print(json.dumps([jax.device_count(), [epoch["validation_loss"] for epoch in model.info["0"]["epochs"]]]))
 """
-    devices, losses = json.loads(python("-c", code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="8").stdout)
+    devices, losses = json.loads(python("-c", code, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="3").stdout)
     expected = [epoch["validation_loss"] for epoch in sj.fit(KEY, stage, *stripes[:2]).info["0"]["epochs"]]
-    assert (devices, losses) == (8, pytest.approx(expected, rel=0.02))
+    assert (devices, losses) == (3, pytest.approx(expected, rel=0.02))
 
 
 def test_training_stops_early_and_lowers_its_rate_on_a_plateau(stripes):
