@@ -17,7 +17,7 @@ def to_8_bits(values: Shaped[np.ndarray, "h w *channels"]) -> UInt8[np.ndarray, 
     if values.ndim == 3 and values.shape[-1] in (2, 4):
         alpha = np.nan_to_num(values[..., -1:].astype(np.float32))
         opaque = np.where(alpha > 0, values[..., :-1], np.nan) if alpha.any() else values[..., :-1]
-        shares = np.clip(alpha / _nominal_top(alpha.max(), values.dtype), 0, 1)
+        shares = np.clip(alpha / _nominal_top(float(alpha.max()), values.dtype), 0, 1)
         colours = _windowed(opaque.astype(np.float32), values.dtype)
         return np.concatenate([colours, np.round(255 * shares).astype(np.uint8)], -1)
     return _windowed(values.astype(np.float32), values.dtype)

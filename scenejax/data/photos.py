@@ -31,7 +31,7 @@ def photo_tiles(source: str | os.PathLike, side: int, most: int) -> Data:
     areas = np.array(read_all(area, len(files)))
     if not areas.any():
         raise InputError(f"{source} holds no photo of at least {side} × {side} pixels.")
-    count = min(most, _MOST_COVERAGE * areas.sum() // side**2)
+    count = min(most, _MOST_COVERAGE * int(areas.sum()) // side**2)
     quotas = np.diff(np.round(np.cumsum(areas) * count / areas.sum()), prepend=0).astype(int)
 
     def cut(index: int) -> list[np.ndarray]:

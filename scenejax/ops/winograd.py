@@ -29,7 +29,7 @@ def winograd_conv(
     corners = jnp.stack(
         [padded[:, i : i + 2 * down - 1 : 2, j : j + 2 * across - 1 : 2] for i, j in np.ndindex(4, 4)]
     )
-    spread = (np.kron(_INPUT, _INPUT) @ corners.reshape(16, -1)).reshape(16, -1, channels)
+    spread = jnp.matmul(np.kron(_INPUT, _INPUT), corners.reshape(16, -1)).reshape(16, -1, channels)
     products = rounded_matmul(spread, tiles)
-    y = (np.kron(_OUTPUT, _OUTPUT) @ products.reshape(16, -1)).reshape(2, 2, n, down, across, -1)
+    y = jnp.matmul(np.kron(_OUTPUT, _OUTPUT), products.reshape(16, -1)).reshape(2, 2, n, down, across, -1)
     return y.transpose(2, 3, 0, 4, 1, 5).reshape(n, 2 * down, 2 * across, -1)[:, :height, :width]

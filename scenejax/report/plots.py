@@ -31,7 +31,7 @@ def confusion_figure(confusion: Int[np.ndarray, "classes classes"], classes: Seq
         )
         axes.set_yticks(range(count), names, parse_math=False)
     if count <= _MOST_COUNTED_CLASSES:
-        for row, column in np.argwhere(confusion):
+        for row, column in np.argwhere(confusion).tolist():
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(
                 column, row, str(confusion[row, column]), ha="center", va="center", color=colour, size=8

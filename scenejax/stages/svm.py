@@ -92,7 +92,7 @@ class SVM(Stage):
         info: Info = {"c": self.c}
         if self.chooses and data.validation is not None:
             rows = (self._kernel_rows(state, data.validation) - centre) @ root
-            solved = _solve(features, [(signs, cost) for cost in COSTS])
+            solved = _solve(features, [(signs, float(cost)) for cost in COSTS])
             info = _best([rows @ weights + bias for weights, bias in solved], data.validation)
         elif self.chooses:
             info = self._cross_validate(features, signs, data)
@@ -125,7 +125,7 @@ class SVM(Stage):
         tried = self.folds if signs.size * self.folds <= _VALUES_PER_SOLVE else 1
         fold_of = folds(data, self.folds)
         cases = [(fold, cost) for fold in range(tried) for cost in range(len(COSTS))]
-        problems = [(signs * (fold_of != fold)[:, None], COSTS[cost]) for fold, cost in cases]
+        problems = [(signs * (fold_of != fold)[:, None], float(COSTS[cost])) for fold, cost in cases]
         guesses = np.zeros((len(COSTS), *signs.shape), np.float32)
         for (fold, cost), (weights, bias) in zip(cases, _solve(features, problems), strict=True):
             guesses[cost, fold_of == fold] = features[fold_of == fold] @ weights + bias

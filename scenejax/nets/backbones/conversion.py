@@ -54,7 +54,7 @@ def convert(trunk: Trunk, size: int, read: Reader) -> list[PyTree]:
                 bias = read(f"{layer}.bias") if follower else need(f"{layer}.bias")
                 value = np.asarray(shift if bias is None else bias * scale + shift)
             else:
-                weight = need(f"{layer}.weight") if layer else np.ones(())
+                weight: np.ndarray = need(f"{layer}.weight") if layer else np.ones(())
                 value = (weight.transpose(2, 3, 1, 0) if weight.ndim == 4 else weight.T) * scale
                 value = value.reshape(-1, value.shape[-1]) if kind == "matrix" else value
         if value.shape != target.shape or not np.isfinite(value).all():
