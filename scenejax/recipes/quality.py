@@ -45,7 +45,7 @@ class Condition(NamedTuple):
 
 @dataclass(frozen=True)
 class QualityGrid:
-    """The default takes well under an hour on two cores.
+    """The default takes under an hour on two cores.
 
     Attributes:
         classifiers: "dcnn", and names of backbones. Each stands under `head`.
