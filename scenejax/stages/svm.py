@@ -27,7 +27,7 @@ from scenejax.stages.head_inputs import (
 from scenejax.stages.held_out import judge, smoothed_accuracy
 from scenejax.stages.registry import register
 
-COSTS = np.array([0.3, 3, 30], np.float32)
+COSTS = (0.3, 3.0, 30.0)
 _VALUES_PER_SOLVE = 2**22
 
 
@@ -92,7 +92,7 @@ class SVM(Stage):
         info: Info = {"c": self.c}
         if self.chooses and data.validation is not None:
             rows = (self._kernel_rows(state, data.validation) - centre) @ root
-            solved = _solve(features, [(signs, float(cost)) for cost in COSTS])
+            solved = _solve(features, [(signs, cost) for cost in COSTS])
             info = _best([rows @ weights + bias for weights, bias in solved], data.validation)
         elif self.chooses:
             info = self._cross_validate(features, signs, data)
@@ -125,7 +125,7 @@ class SVM(Stage):
         tried = self.folds if signs.size * self.folds <= _VALUES_PER_SOLVE else 1
         fold_of = folds(data, self.folds)
         cases = [(fold, cost) for fold in range(tried) for cost in range(len(COSTS))]
-        problems = [(signs * (fold_of != fold)[:, None], float(COSTS[cost])) for fold, cost in cases]
+        problems = [(signs * (fold_of != fold)[:, None], COSTS[cost]) for fold, cost in cases]
         guesses = np.zeros((len(COSTS), *signs.shape), np.float32)
         for (fold, cost), (weights, bias) in zip(cases, _solve(features, problems), strict=True):
             guesses[cost, fold_of == fold] = features[fold_of == fold] @ weights + bias
@@ -151,4 +151,4 @@ def _solve(features: np.ndarray, problems: list[tuple[np.ndarray, float]]) -> li
 
 def _best(guesses: list[np.ndarray], held_out: Data) -> Info:
     best = int(np.argmax([smoothed_accuracy(each, held_out.labels) for each in guesses]))
-    return {"c": float(f"{COSTS[best]:g}"), **judge(guesses[best], held_out.labels)}
+    return {"c": COSTS[best], **judge(guesses[best], held_out.labels)}
