@@ -15,7 +15,7 @@ from scenejax.runtime.batching import allocate, batch_rows
 from scenejax.runtime.cache import fingerprint
 from scenejax.runtime.progress import progress_bar
 
-_COLUMNS = ("labels", "names", "groups", "splits", "files", "digests", "quality")
+_COLUMNS = ("labels", "names", "groups", "splits", "files", "digests", "quality", "declared_groups")
 _ROWS_PER_UPDATE = 256
 
 
@@ -41,6 +41,7 @@ class Data:
         dropped: How many training copies of a test image the split removed.
         skipped: The unreadable files that loading left out, each with its fault.
         reusable: These images may come again, so costly outputs are worth keeping on disk.
+        declared_groups: `groups` from identical pixels and the user's own groups alone.
     """
 
     inputs: Rows
@@ -57,6 +58,7 @@ class Data:
     dropped: int = 0
     skipped: tuple[str, ...] = ()
     reusable: bool = True
+    declared_groups: np.ndarray | None = None
 
     @staticmethod
     def unlabelled(inputs: Rows, classes: tuple[str, ...] = ("",)) -> "Data":
@@ -85,9 +87,9 @@ class Data:
         """Changes when the images, their labels or their degradation do."""
         # A few rows show what has been done to the images since they were loaded.
         probe = hashlib.sha256(self.sample(4).stored().tobytes()).hexdigest()
-        columns = [
-            column.tolist() for column in (self.digests, self.groups, self.labels) if column is not None
-        ]
+        # A better search for near-copies must not make stored runs look as if they had other data.
+        groups = self.groups if self.declared_groups is None else self.declared_groups
+        columns = [column.tolist() for column in (self.digests, groups, self.labels) if column is not None]
         return fingerprint([columns, self.classes, probe])
 
     def stored(self, indices: np.ndarray | None = None) -> np.ndarray:

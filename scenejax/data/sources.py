@@ -11,6 +11,7 @@ import numpy as np
 from scenejax.data.dataset import Data
 from scenejax.data.decoding import ImageLike, Preparation
 from scenejax.data.folders import unify_spelling
+from scenejax.data.groups import grouped
 from scenejax.data.image_cache import choose_preparation, decode_files, pixel_digest, read_all, refuse_faults
 from scenejax.data.named import list_source
 from scenejax.data.rows import Rows, Selected
@@ -102,24 +103,10 @@ def _labelled(
     groups: Sequence[str | None],
 ) -> Data:
     classes, indices = np.unique(labels, return_inverse=True)
-    linked = _linked_groups(digests, groups) if any(groups) else digests
-    return Data(
-        pixels, indices.astype(np.int32), tuple(classes.tolist()), np.array(names), linked, digests=digests
+    data = Data(
+        pixels, indices.astype(np.int32), tuple(classes.tolist()), np.array(names), digests, digests=digests
     )
-
-
-def _linked_groups(digests: np.ndarray, groups: Sequence[str | None]) -> np.ndarray:
-    """Groups that share an image become one, named after the first of its digests."""
-    from scipy.cluster.hierarchy import DisjointSet  # Slow to import.
-
-    sets = DisjointSet([*digests, *((group,) for group in groups if group)])
-    for digest, group in zip(digests, groups, strict=True):
-        if group:
-            sets.merge(digest, (group,))
-    first: dict[Any, str] = {}
-    for digest in np.unique(digests):
-        first.setdefault(sets[digest], digest)
-    return np.array([first[sets[digest]] for digest in digests])
+    return grouped(data, groups)
 
 
 def conform(data: Data, preparation: Preparation) -> Data:
