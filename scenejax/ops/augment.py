@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
+from scenejax.ops.products import exact_einsum
+
 Images = Float[Array, "n h w c"]
 # For the rows and then the columns: where a crop begins and ends, from 0 to 1. Ending first mirrors it.
 Boxes = Float[Array, "n 2 2"]
@@ -22,8 +24,8 @@ def enlarge_crops(images: Images, boxes: Boxes) -> Images:
         at = jnp.clip(begin * length + (jnp.arange(length) + 0.5)[None] * (end - begin) - 0.5, 0, length - 1)
         return jnp.maximum(1 - jnp.abs(at[..., None] - jnp.arange(length)[None, None]), 0)
 
-    tall = jnp.einsum("nah,nhwc->ncaw", weights(0), images)
-    return jnp.einsum("ncaw,nbw->ncab", tall, weights(1)).transpose(0, 2, 3, 1)
+    tall = exact_einsum("nah,nhwc->ncaw", weights(0), images)
+    return exact_einsum("ncaw,nbw->ncab", tall, weights(1)).transpose(0, 2, 3, 1)
 
 
 def random_view(key: PRNGKeyArray, images: Images, zoom: float, mirror: bool = True) -> Images:
@@ -77,4 +79,6 @@ def crop_patches(
 def flip_and_rotate(image: Float[Array, "h w c"], flips: Bool[Array, "2"], degrees: Any) -> Array:
     """Reverses the rows and the columns where `flips` says so, then rotates. Corners fill by reflection."""
     image = jnp.where(flips[0], image[::-1], image)
-    return dm_pix.rotate(jnp.where(flips[1], image[:, ::-1], image), degrees * (np.pi / 180), mode="reflect")
+    image = jnp.where(flips[1], image[:, ::-1], image)
+    with jax.default_matmul_precision("highest"):  # dm-pix finds each pixel's place by a product.
+        return dm_pix.rotate(image, degrees * (np.pi / 180), mode="reflect")

@@ -8,6 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from scenejax.ops.products import exact_einsum
+
 Maps = Float[Array, "n h w c"]
 Kernel = Float[Array, "k k c_in c_out"]
 Pair = tuple[int, int]
@@ -157,5 +159,5 @@ def grid_pool(x: Maps, cells: int) -> Float[Array, "n cells*cells c"]:
         overlap = np.minimum(edges[1:, None], pixels + 1) - np.maximum(edges[:-1, None], pixels)
         return (overlap.clip(0) * cells / length).astype(np.float32)
 
-    pooled = jnp.einsum("ah,bw,nhwc->nabc", shares(x.shape[1]), shares(x.shape[2]), x)
+    pooled = exact_einsum("ah,bw,nhwc->nabc", shares(x.shape[1]), shares(x.shape[2]), x)
     return pooled.reshape(len(x), cells * cells, -1)

@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from PIL import Image
 
 from scenejax.ops.pixels import luminance, quantize
+from scenejax.ops.products import exact_einsum, exact_matmul
 from scenejax.ops.resample import gaussian_blur, lower_resolution
 
 Picture = Float[Array, "h w c"]
@@ -49,11 +50,11 @@ def jpeg(key: PRNGKeyArray, image: Picture, strength: float) -> Picture:
     cosines = np.cos(np.pi * at[:, None] * (at[None] + 0.5) / 8) / np.where(at, 2, np.sqrt(8))[:, None]
     mixing = _TO_YCBCR if channels == 3 else np.ones((1, 1), np.float32)
     padded = jnp.pad(255 * image - 128, [(0, -height % 8), (0, -width % 8), (0, 0)], "edge")
-    blocks = (padded @ mixing.T).reshape(len(padded) // 8, 8, -1, 8, channels)
+    blocks = exact_matmul(padded, mixing.T).reshape(len(padded) // 8, 8, -1, 8, channels)
     steps = _jpeg_tables(round(100 * 0.05**strength))[None, None, :channels]
-    rounded = jnp.round(jnp.einsum("uy,aybxc,vx->abcuv", cosines, blocks, cosines) / steps) * steps
-    rebuilt = jnp.einsum("uy,abcuv,vx->aybxc", cosines, rounded, cosines).reshape(padded.shape)
-    return ((rebuilt @ np.linalg.inv(mixing).T)[:height, :width] + 128) / 255
+    rounded = jnp.round(exact_einsum("uy,aybxc,vx->abcuv", cosines, blocks, cosines) / steps) * steps
+    rebuilt = exact_einsum("uy,abcuv,vx->aybxc", cosines, rounded, cosines).reshape(padded.shape)
+    return (exact_matmul(rebuilt, np.linalg.inv(mixing).T)[:height, :width] + 128) / 255
 
 
 def _smooth_field(key: PRNGKeyArray, image: Picture) -> Float[Array, "h w 1"]:

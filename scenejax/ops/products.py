@@ -1,4 +1,4 @@
-"""Matrix products: exact ones for solvers, and rounded ones for backbones."""
+"""Matrix products: exact ones for solvers and image processing, and rounded ones for backbones."""
 
 from itertools import pairwise
 
@@ -16,6 +16,11 @@ _LACKS_BFLOAT16 = __cpu_features__.get("AVX2") and not __cpu_features__.get("AVX
 def exact_matmul(a: ArrayLike, b: ArrayLike) -> Array:
     """`a @ b` without the rounding of inputs that GPUs and TPUs do by default."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def exact_einsum(subscripts: str, *operands: ArrayLike) -> Array:
+    """`jnp.einsum`, as exact as `exact_matmul`."""
+    return jnp.einsum(subscripts, *operands, precision=lax.Precision.HIGHEST)
 
 
 def rounded_matmul(x: Float[Array, "*batch n k"], matrix: Float[Array, "*batch k m"]) -> Array:

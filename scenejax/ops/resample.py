@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from scenejax.ops.pixels import quantize
+from scenejax.ops.products import exact_einsum, exact_matmul
 
 
 def resize(images: Float[Array, "n h w c"], height: int, width: int) -> Float[Array, "n height width c"]:
@@ -26,8 +27,8 @@ def gaussian_blur(image: Float[Array, "h w *channels"], sigma: float) -> Float[A
 
     if not sigma:
         return image
-    tall = jnp.einsum("ah,hw...->...aw", weights(image.shape[0]), image)
-    return jnp.moveaxis(tall @ weights(image.shape[1]).T, (-2, -1), (0, 1))
+    tall = exact_einsum("ah,hw...->...aw", weights(image.shape[0]), image)
+    return jnp.moveaxis(exact_matmul(tall, weights(image.shape[1]).T), (-2, -1), (0, 1))
 
 
 def lower_resolution(images: Float[Array, "n h w c"], scale: float) -> Float[Array, "n h w c"]:

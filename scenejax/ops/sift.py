@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from scenejax.ops.products import exact_matmul
 from scenejax.ops.resample import gaussian_blur
 
 BINS, ORIENTATIONS = 4, 8
@@ -43,8 +44,9 @@ def gradient_histograms(
     Bins and window are separable, so all patches come from two matrix products.
     """
     height, width = image.shape
-    tall = _binning(height, rows, size) @ _orientation_planes(gaussian_blur(image, blur)).reshape(height, -1)
-    binned = tall.reshape(-1, width) @ _binning(width, columns, size).T
+    planes = _orientation_planes(gaussian_blur(image, blur))
+    tall = exact_matmul(_binning(height, rows, size), planes.reshape(height, -1))
+    binned = exact_matmul(tall.reshape(-1, width), _binning(width, columns, size).T)
     by_patch = binned.reshape(len(rows), BINS, ORIENTATIONS, len(columns), BINS).transpose(0, 3, 1, 4, 2)
     return by_patch.reshape(len(rows), len(columns), LENGTH)
 
