@@ -1,4 +1,4 @@
-"""The whole search in about a minute, on small tiles that need no download."""
+"""The whole search in a minute or two, on small tiles that need no download."""
 
 from ml_collections import ConfigDict
 

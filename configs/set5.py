@@ -11,5 +11,5 @@ def get_config(variant: str = "") -> ConfigDict:
     if is_paper(variant):
         config.further_share = 1.0
         config.srcnn.steps = config.searched.start.steps = 200_000
-        config.searched.update(particles=40, generations=7, trial_steps=3000, minutes=0.0)
+        config.searched.update(particles=40, generations=7, trial_steps=3000)
     return config

@@ -69,7 +69,7 @@ class MPSORecipe:
     cycles: int = 2
     nested: bool = False
     baseline: bool = True
-    minutes: float | None = 18
+    minutes: float | None = None
 
     @property
     def pipeline(self) -> Chain:
@@ -97,19 +97,18 @@ class MPSORecipe:
 
 
 def small_budget() -> MPSORecipe:
-    """About a minute, for a thousand images of 32×32."""
+    """A short search, for about a thousand images of 32×32."""
     return MPSORecipe(
         restore=SRCNN(steps=300, scale=2),
         features=DCNN(depth=3, width=16, steps=600, max_width=64, views=4, mixup=0),
         ranges=Ranges(size2=(1, 1), depth=(2, 4), stride=(1, 2), kernel=(3, 5), width=(16, 40)),
         restoration=Effort(particles=3, generations=2, steps=100),
         classification=Effort(particles=6, generations=2, steps=120),
-        minutes=1.9,
     )
 
 
 def paper_budget() -> MPSORecipe:
-    """40 particles and 7 generations at each level, batch 25, on 256×256 images, with no time limit."""
+    """40 particles and 7 generations at each level, batch 25, on 256×256 images."""
     return MPSORecipe(
         restore=SRCNN(steps=10_000),
         features=DCNN(depth=3, width=16, size=256, steps=20_000),
@@ -119,5 +118,4 @@ def paper_budget() -> MPSORecipe:
         restoration=Effort(particles=40, generations=7, steps=1800, rungs=3),
         classification=Effort(particles=40, generations=7, steps=1800, rungs=3),
         cycles=7,
-        minutes=None,
     )

@@ -73,7 +73,7 @@ class RestorationStudy(Experiment):
     methods: tuple[str, ...] = METHODS
     further_share: float = 0.1
     srcnn: SRCNN = field(default_factory=lambda: quick_srcnn(8000))
-    searched: SearchedSRCNN = field(default_factory=lambda: SearchedSRCNN(quick_srcnn(30_000), minutes=11))
+    searched: SearchedSRCNN = field(default_factory=lambda: SearchedSRCNN(quick_srcnn(30_000)))
 
     def __post_init__(self) -> None:
         require(

@@ -1,31 +1,37 @@
-"""Seconds from arithmetic. The model reads no clock, so a seed gives the same plan every time."""
+"""Expected seconds, from each stage's arithmetic and the measured speed of the machine."""
 
+import time
 from dataclasses import dataclass
+from functools import cache
 
 import jax
 import numpy as np
 
 from scenejax.runtime.population import on_accelerator
-from scenejax.runtime.threads import cores
 from scenejax.stages.base import Shape
 from scenejax.stages.compose import Chain
 from scenejax.stages.trained import Trained
 from scenejax.tuning.candidates import Candidate, Family
 from scenejax.tuning.effort import Rung, survivors
 
-# Operations a second, a little below what a recent server reaches. More cores help less and less.
-_CORE_RATE = 170e9
-_CORE_SCALING = 0.8
-_ACCELERATOR_RATE = 8e12
 _COMPILE_SECONDS = 1.5
 _SAMPLED_POINTS = 16
+_MEASURED_SECONDS = 0.1
+_MOST_PRODUCTS = 200
 
 
+@cache
 def machine_rate() -> float:
-    """The operations a second that plans assume."""
-    if on_accelerator():
-        return _ACCELERATOR_RATE * jax.local_device_count()
-    return _CORE_RATE * cores() ** _CORE_SCALING
+    """The operations a second that this process reaches in large float32 matrix products, on all devices."""
+    side = 4096 if on_accelerator() else 768
+    square, matrix = jax.jit(lambda x: x @ x), jax.device_put(np.ones((side, side), np.float32))
+    square(matrix).block_until_ready()
+    began, count, seconds = time.monotonic(), 0, 0.0
+    while seconds < _MEASURED_SECONDS and count < _MOST_PRODUCTS:
+        square(matrix).block_until_ready()
+        count, seconds = count + 1, time.monotonic() - began
+    devices = jax.local_device_count() if on_accelerator() else 1
+    return devices * count * 2 * side**3 / max(seconds, 1e-3)
 
 
 @dataclass(frozen=True)

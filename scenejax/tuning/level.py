@@ -44,6 +44,7 @@ class Level:
         self.trials: list[Trial] = []
         self.generation = 0
         self._best: Trial | None = None
+        self.winner: tuple[Trial, Family] | None = None
 
     @property
     def has_best(self) -> bool:
@@ -111,6 +112,8 @@ class Level:
             trial = Trial(self.name, self.generation + 1, point, score, steps, complete, info)
             if complete and score is not None and (self._best is None or score > (self._best.score or 0)):
                 self._best = trial
+                if self.winner is None or score > (self.winner[0].score or 0):
+                    self.winner = trial, self.family
             self.trials.append(trial._replace(best_so_far=self._best and self._best.score))
 
 

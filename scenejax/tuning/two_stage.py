@@ -85,18 +85,19 @@ def two_stage_search(
         )
 
         level, name = result.classifier, pipeline.names[0]
-        unrestored = replace(level.family, pipeline=level.family.pipeline.with_settings({name: Identity()}))
-        without = session.score_fully("no restoration", unrestored, level.best.settings)
-        verdict = Restoration(level.best_pipeline[name], level.best.score or 0.0, without.score or 0.0)
-        family, info = (level.family, level.best.info) if verdict.helps else (unrestored, without.info)
-        finals = {"model": family.whole(level.best.settings).settled(info)}
+        best, behind = level.winner or (level.best, level.family)
+        unrestored = replace(behind, pipeline=behind.pipeline.with_settings({name: Identity()}))
+        without = session.score_fully("no restoration", unrestored, best.settings)
+        verdict = Restoration(behind.whole(best.settings)[name], best.score or 0.0, without.score or 0.0)
+        family, info = (behind, best.info) if verdict.helps else (unrestored, without.info)
+        finals = {"model": family.whole(best.settings).settled(info)}
         if baseline:
             own = {path: pipeline.setting(path) for path in inner.space.names}
             finals["baseline"] = pipeline.settled(session.score_fully("baseline", level.family, own).info)
         models = session.train_finally(finals)
     return Found(
         model=models["model"],
-        settings=result.restorer_settings | level.best.settings,
+        settings={path: behind.pipeline.setting(path) for path in outer.space.names} | best.settings,
         score=max(verdict.accuracy, verdict.accuracy_without),
         trials=tuple(result.trials),
         plan={RESTORATION: outer.effort, CLASSIFICATION: inner.effort},
