@@ -2,29 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from scenejax.data.dataset import Data
+from scenejax.data.near_copies import components, near_copies
 
 
 def grouped(data: Data, given: Sequence[str | None]) -> Data:
-    """The data with identical images, and those that the user put in one group, in one group."""
+    """The data with identical images, near-copies, and those that the user put together, in one group."""
     assert data.digests is not None
-    declared = _linked_groups(data.digests, given) if any(given) else data.digests
-    return replace(data, groups=declared, declared_groups=declared)
-
-
-def _linked_groups(digests: np.ndarray, groups: Sequence[str | None]) -> np.ndarray:
-    """Groups that share an image become one, named after the first of its digests."""
-    from scipy.cluster.hierarchy import DisjointSet  # Slow to import.
-
-    sets = DisjointSet([*digests, *((group,) for group in groups if group)])
-    for digest, group in zip(digests, groups, strict=True):
-        if group:
-            sets.merge(digest, (group,))
-    first: dict[Any, str] = {}
-    for digest in np.unique(digests):
-        first.setdefault(sets[digest], digest)
-    return np.array([first[sets[digest]] for digest in digests])
+    digests, image_of = np.unique(data.digests, return_inverse=True)
+    first: dict[str, int] = {}
+    links = [
+        (first.setdefault(group, image), image) for group, image in zip(given, image_of, strict=True) if group
+    ]
+    copies = image_of[near_copies(data)].tolist()
+    # A group is named after the first of its digests.
+    declared, groups = (
+        digests[components(len(digests), pairs)][image_of] for pairs in (links, links + copies)
+    )
+    return replace(data, groups=groups, declared_groups=declared)

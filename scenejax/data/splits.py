@@ -21,11 +21,12 @@ def split(
 ) -> tuple[Data, Data, Data]:
     """Splits into training, validation and test images.
 
-    A split that came with the data is kept, and only its missing parts are made. Identical images stay on
-    one side; in a given split, copies of a test image are dropped and counted in `train.dropped`.
+    A split that came with the data is kept, and only its missing parts are made. Identical images and
+    near-copies stay on one side. In a given split, such copies of a test image are dropped from training and
+    counted in `train.dropped`.
 
-    >>> [len(part) for part in sj.data.split(sj.data.load("demo"), per_class=10)]
-    [64, 16, 1712]
+    >>> [len(part) for part in sj.data.split(sj.data.load("demo"), per_class=10, validation=0)]
+    [80, 0, 1712]
 
     Args:
         data: The images.
@@ -72,10 +73,17 @@ def hold_out(data: Data, share: float = 0.2) -> Data:
 
 def folds(data: Data, count: int) -> Int[np.ndarray, " n"]:
     """A fold number for each row. Groups stay whole, and each class is dealt out evenly."""
-    _, first_rows, group_of = np.unique(data.groups, return_index=True, return_inverse=True)
-    order = np.random.default_rng(0).permutation(len(first_rows))
-    by_class = order[np.argsort(data.labels[first_rows][order], kind="stable")]
-    return np.argsort(by_class)[group_of] % count
+    group_of, members = _members(data)
+    order = np.random.default_rng(0).permutation(len(members))
+    order = sorted(order, key=lambda group: (-len(members[group]), data.labels[members[group][0]]))
+    by_class, totals = np.zeros((len(data.classes), count), int), np.zeros(count, int)
+    fold_of = np.empty(len(members), int)
+    for group in order:
+        labels = data.labels[members[group]]
+        fold_of[group] = fold = np.lexsort((totals, by_class[labels].sum(0)))[0]
+        np.add.at(by_class[:, fold], labels, 1)
+        totals[fold] += len(labels)
+    return fold_of[group_of]
 
 
 def draw_per_class(data: Data, count: int, seed: int) -> Data:
@@ -109,7 +117,20 @@ def _draw_share(data: Data, share: float, random: np.random.Generator) -> Bool[n
     counts = np.bincount(data.labels, minlength=len(data.classes))
     # Rounding the running total keeps the overall share exact.
     quotas = np.diff(np.round(np.cumsum(counts) * share), prepend=0).astype(int)
-    return _draw(data, np.minimum(np.maximum(quotas, 1), counts - 1), random)
+    quotas = np.minimum(np.maximum(quotas, 1), counts - 1)
+    drawn = _draw(data, quotas, random)
+    return _topped_up(data, drawn, quotas, random) if _has_near_copies(data) else drawn
+
+
+def _has_near_copies(data: Data) -> bool:
+    """Without any, a seed must go on giving the split that stored runs were made with."""
+    return data.declared_groups is not None and len(set(data.declared_groups)) > len(set(data.groups))
+
+
+def _members(data: Data) -> tuple[Int[np.ndarray, " n"], list[np.ndarray]]:
+    """The number of each row's group, and the rows of each group."""
+    _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
+    return group_of, np.split(np.argsort(group_of, kind="stable"), np.cumsum(sizes))[:-1]
 
 
 def _draw(data: Data, quotas: Int[np.ndarray, " classes"], random: np.random.Generator) -> np.ndarray:
@@ -117,33 +138,57 @@ def _draw(data: Data, quotas: Int[np.ndarray, " classes"], random: np.random.Gen
 
     A class whose groups are all too large gives its smallest one, if that leaves every class some rows.
     """
-    _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
-    members = np.split(np.argsort(group_of, kind="stable"), np.cumsum(sizes)[:-1])
+    group_of, members = _members(data)
     drawn, left = np.zeros(len(data), bool), quotas.copy()
-    for group in random.permutation(len(sizes)):
+    order = random.permutation(len(members))
+    for group in order:
         labels, counts = np.unique(data.labels[members[group]], return_counts=True)
         if (counts <= left[labels]).all():
             drawn[members[group]] = True
             left[labels] -= counts
+    ties = order if _has_near_copies(data) else np.arange(len(members))
     for label in np.flatnonzero((left == quotas) & (quotas > 0)):
         if (data.labels[drawn] == label).any():
             continue
-        for group in sorted(np.unique(group_of[data.labels == label]), key=lambda group: sizes[group]):
+        for group in sorted(set(group_of[data.labels == label]), key=lambda g: (len(members[g]), ties[g])):
             if np.isin(data.labels[members[group]], data.labels[~drawn & (group_of != group)]).all():
                 drawn[members[group]] = True
                 break
     return drawn
 
 
+def _topped_up(
+    data: Data,
+    drawn: Bool[np.ndarray, " n"],
+    quotas: Int[np.ndarray, " classes"],
+    random: np.random.Generator,
+) -> Bool[np.ndarray, " n"]:
+    """Large groups leave every quota short. Adds those that bring the classes and their total closer."""
+    group_of, members = _members(data)
+    drawn, counts = drawn.copy(), np.bincount(data.labels, minlength=len(quotas))
+    short = quotas - np.bincount(data.labels[drawn], minlength=len(quotas))
+    for group in random.permutation(np.unique(group_of[~drawn])):
+        added = np.bincount(data.labels[members[group]], minlength=len(quotas))
+        after = short - added
+        closer = after @ after + after.sum() ** 2 < short @ short + short.sum() ** 2
+        if closer and short @ added > 0 and (quotas - after < counts)[added > 0].all():
+            drawn[members[group]], short = True, after
+    return drawn
+
+
 def _check_parts(train: Data, validation: Data, test: Data, needs_validation: bool) -> None:
     if untrained := [name for label, name in enumerate(train.classes) if label not in train.labels]:
+        copies = f" {train.dropped} were dropped as copies or near-copies of test images." * bool(
+            train.dropped
+        )
         raise InputError(
-            f"No training images are left for: {', '.join(map(repr, untrained))}. Add some, or, if all of "
-            "them lie in val or test folders, ask for resplit."
+            f"No training images are left for: {', '.join(map(repr, untrained))}.{copies} Add some, or, if "
+            "all of them lie in val or test folders, ask for resplit."
         )
     if (needs_validation and not len(validation)) or not len(test):
         counts = np.bincount(np.concatenate([part.labels for part in (train, validation, test)]))
         raise InputError(
             f"Too few images to split: the class {train.classes[counts.argmin()]!r} has {counts.min()}. Each "
-            f"needs at least {2 + needs_validation} different ones, from different videos or groups, if any."
+            f"needs at least {2 + needs_validation} different ones. Near-copies, such as shots from a fixed "
+            "camera, count as one image, and so do the images of one video or group."
         )

@@ -26,6 +26,7 @@ def test_clean_data_has_no_fault(tmp_path):
     found = cases(tmp_path)
     assert found["identical"] == found["identical_with_two_labels"] == ["a/0.png and b/copy.png"]
     assert found["near"] == ["a/2.png and a/small.jpg"]
+    assert "1 pair of identical images has two different labels." in repr(sj.data.check(tmp_path))
     assert len(found["unreadable"]) == 1 and "empty.png" in found["unreadable"][0]
 
 
@@ -36,6 +37,7 @@ def test_sizes_and_colour_that_give_the_class_away(tmp_path, write_classes):
     found = cases(tmp_path)
     assert any(case.startswith("20×20 is usual in small") for case in found["telling_size"])
     assert found["telling_colour"] and found["small_classes"] == ["rare: 2"]
+    assert "1 class has fewer than 5 training images: rare. Add more" in repr(sj.data.check(tmp_path))
 
 
 def test_it_finds_the_known_faults_of_15_scene(scenes):
