@@ -1,5 +1,7 @@
 """SUN397, on the first of its standard splits, with 50 training and 50 test images a class.
 
+The images and the lists of that split must be fetched by hand: see "Named sets" in docs/data.md.
+
 The default searches over a pretrained trunk. `:paper` is the paper's SRCNN and DCNN, from scratch.
 """
 

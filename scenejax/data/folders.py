@@ -1,13 +1,13 @@
-"""Reading labels and splits from the layout of a folder."""
+"""Finding the images and videos in a folder."""
 
 import os
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
 
+from scenejax.data.spelling import folded, usual_spellings
 from scenejax.errors import InputError
 
 # Camera raw files are listed so that they are reported, and not left out in silence.
@@ -21,16 +21,6 @@ VIDEO_SUFFIXES = frozenset(
     | {".3gp", ".ogv", ".mxf"}
 )
 _SYSTEM_NAMES = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
-SPLIT_NAMES = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "dev": "val",
-    "test": "test",
-    "testing": "test",
-}
 
 
 class Entry(NamedTuple):
@@ -48,77 +38,49 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def media_files(folder: Path) -> Iterator[Path]:
-    """Every image and video below a folder, in sorted order. Links are followed, and each file comes once."""
-    return _walk(folder, set())
+def media_files(folder: Path, above: Iterable[Path] = ()) -> Iterator[Path]:
+    """Every image and video below a folder, in sorted order, each once.
+
+    Links are followed, unless they lead back to one of the folders `above`.
+    """
+    return _walk(folder, {parent.resolve() for parent in above})
 
 
 def image_files(folder: Path) -> list[Path]:
     return [file for file in media_files(folder) if not is_video(file)]
 
 
-def list_classes(root: Path) -> list[Entry]:
-    """The images and videos of `root/CLASS/`, or of `root/SPLIT/CLASS/`."""
-    folders = [child for child in _children(root) if child.is_dir()]
-    splits = [f for f in folders if f.name.lower() in SPLIT_NAMES and _holds_folders(f)]
-    # "train" is also a fine name for a class, so only a folder of folders counts as a split.
-    if not splits:
-        entries = _list_split(root, None, root)
-    elif strays := [folder.name for folder in folders if folder not in splits and image_files(folder)]:
-        raise InputError(
-            f"{root} has the split folder {splits[0].name!r}, but also images in {strays[0]!r}, which is not "
-            "a split with class folders inside. Move that folder away, or put its images in class folders "
-            "below train, val or test."
-        )
-    else:
-        entries = [
-            e for folder in splits for e in _list_split(folder, SPLIT_NAMES[folder.name.lower()], root)
-        ]
-    if not entries:
-        raise InputError(f"{root} holds no class folders with images. The layout is FOLDER/CLASS/image.jpg.")
-    return unify_spelling(entries)
+def loose_files(folder: Path) -> Iterator[Path]:
+    """The images and videos that lie directly in a folder."""
+    return filter(_is_media, children(folder))
 
 
-def _list_split(folder: Path, split: str | None, root: Path) -> list[Entry]:
-    children = _children(folder)
-    above = {root.resolve(), folder.resolve()}
-    entries = [
-        Entry(file, file.relative_to(root).as_posix(), unicodedata.normalize("NFC", child.name), split)
-        for child in children
-        if child.is_dir()
-        for file in _walk(child, set(above))
-    ]
-    if loose := [child for child in children if _is_media(child)]:
-        raise InputError(
-            f"{len(loose)} images lie directly in {folder}, such as {loose[0].name!r}, and so have no class. "
-            "The layout is FOLDER/CLASS/image.jpg."
-        )
-    return entries
+def subfolders(folder: Path) -> list[Path]:
+    """The folders directly in `folder` that have an image or a video somewhere below them."""
+    # Only a link can raise in `DirEntry.is_dir`, and `Path.is_dir` is slow for many files.
+    found = [folder / item.name for item in _scan(folder) if item.is_symlink() or item.is_dir()]
+    return [child for child in found if child.is_dir() and any(media_files(child, [folder]))]
 
 
 def unify_spelling(entries: list[Entry]) -> list[Entry]:
-    """Makes `test/Forest` the class of `train/forest`, unless one split uses both spellings."""
-    spellings: dict[str, list[tuple[str | None, str]]] = {}
-    for split, label in dict.fromkeys((entry.split, entry.label) for entry in entries):
-        spellings.setdefault(label.strip().casefold(), []).append((split, label))
-    renamed: dict[str, str] = {}
-    for uses in spellings.values():
-        by_split = dict(uses)
-        if len(by_split) == len(uses):
-            renamed |= {label: by_split.get("train", uses[0][1]) for _, label in uses}
-    return [entry._replace(label=renamed.get(entry.label, entry.label)) for entry in entries]
+    """Makes `forest`, `Forest` and `forest ` one class, spelled as most of its training images spell it."""
+    usual = usual_spellings(entry.label for entry in entries)
+    usual |= usual_spellings(entry.label for entry in entries if entry.split == "train")
+    return [entry._replace(label=usual[folded(entry.label)]) for entry in entries]
 
 
-def _children(folder: Path) -> list[Path]:
+def children(folder: Path) -> Iterator[Path]:
+    """What a folder holds, sorted, without hidden files and those of the operating system."""
+    return (folder / item.name for item in _scan(folder))
+
+
+def _scan(folder: Path) -> list[os.DirEntry[str]]:
     try:
-        children = sorted(folder.iterdir())
+        with os.scandir(folder) as items:
+            shown = [item for item in items if item.name[0] != "." and item.name not in _SYSTEM_NAMES]
     except OSError as error:
         raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
-    return [child for child in children if not child.name.startswith(".") and child.name not in _SYSTEM_NAMES]
-
-
-def _holds_folders(folder: Path) -> bool:
-    return any(child.is_dir() for child in _children(folder))
+    return sorted(shown, key=lambda item: os.path.normcase(item.name))
 
 
 def _is_media(path: Path) -> bool:
@@ -139,7 +101,7 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in visited:
         return
     visited.add(real)
-    for child in _children(folder):
+    for child in children(folder):
         if _is_media(child):
             if (
                 target := Path(os.path.realpath(child)) if child.is_symlink() else real / child.name

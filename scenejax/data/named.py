@@ -10,10 +10,13 @@ from typing import NamedTuple
 from PIL import Image
 
 from scenejax.data.catalogue import TABLE, write_hub_set, write_tfds
+from scenejax.data.cells import TABLE_SUFFIXES
 from scenejax.data.decoding import Preparation
 from scenejax.data.demo import write_demo, write_photos
-from scenejax.data.folders import Entry, image_files, list_classes
-from scenejax.data.tables import TABLE_SUFFIXES, read_table
+from scenejax.data.folders import Entry, image_files
+from scenejax.data.layouts import list_folder
+from scenejax.data.partitions import read_partition
+from scenejax.data.tables import read_table
 from scenejax.errors import InputError
 from scenejax.runtime.cache import cached_folder, fingerprint
 from scenejax.runtime.download import content_digest, download_file, download_folder
@@ -37,7 +40,7 @@ class NamedSet(NamedTuple):
     write: Callable[[Path], None]
     by_hand: str
     content: str | int | None = None
-    entries: Callable[[Path], list[Entry]] = list_classes
+    entries: Callable[[Path], list[Entry]] = list_folder
     folder: str | None = None
 
 
@@ -49,16 +52,18 @@ def from_archive(
     return NamedSet(credit, partial(download_folder, url, inner, nested=nested), by_hand, content)
 
 
-def from_hub(credit: str, repository: str, images: int) -> NamedSet:
-    by_hand = f"the class folders of https://huggingface.co/datasets/{repository}"
-    return NamedSet(credit, partial(write_hub_set, repository), by_hand, images)
+def from_hub(credit: str, repository: str, revision: str, images: int) -> NamedSet:
+    by_hand = f"the class folders of https://huggingface.co/datasets/{repository}/tree/{revision}"
+    return NamedSet(credit, partial(write_hub_set, repository, revision), by_hand, images)
 
 
-def from_tfds(credit: str, name: str) -> NamedSet:
+def from_tfds(credit: str, name: str, by_hand: str = "its class folders", fetch: bool = True) -> NamedSet:
+    """Without `fetch`, only a copy that TensorFlow Datasets has already prepared is used."""
+
     def entries(folder: Path) -> list[Entry]:
-        return read_table(folder / TABLE) if (folder / TABLE).exists() else list_classes(folder)
+        return read_table(folder / TABLE) if (folder / TABLE).exists() else list_folder(folder)
 
-    return NamedSet(credit, partial(write_tfds, name), "its class folders", entries=entries)
+    return NamedSet(credit, partial(write_tfds, name, fetch=fetch), by_hand, entries=entries)
 
 
 def indoor67(archive: str, lists: str, images: int) -> NamedSet:
@@ -71,20 +76,17 @@ def indoor67(archive: str, lists: str, images: int) -> NamedSet:
 
     def entries(folder: Path) -> list[Entry]:
         if not all((folder / name).exists() for name in _INDOOR_LISTS.values()):
-            return list_classes(folder)
+            return list_folder(folder)
         root = folder / "Images" if (folder / "Images").is_dir() else folder
-        return [
-            Entry(root / line, line, line.partition("/")[0], split)
-            for split, name in _INDOOR_LISTS.items()
-            for line in sorted(filter(None, map(str.strip, (folder / name).read_text("utf-8").splitlines())))
-        ]
+        paths = read_partition({split: folder / name for split, name in _INDOOR_LISTS.items()})
+        return [Entry(root / path, path, path.partition("/")[0], split) for path, split in paths]
 
     by_hand = f"the class folders of {archive}, and TrainImages.txt and TestImages.txt from {lists},"
     return NamedSet("Quattoni and Torralba 2009", write, by_hand, images, entries)
 
 
 def _thirteen_scenes(folder: Path) -> list[Entry]:
-    return [entry for entry in list_classes(folder) if entry.label.lower() not in ("industrial", "store")]
+    return [entry for entry in list_folder(folder) if entry.label.lower() not in ("industrial", "store")]
 
 
 def _write_small_aid(folder: Path) -> None:
@@ -123,12 +125,28 @@ NAMED_SETS = {
         9144,
         nested="101_ObjectCategories.tar.gz",
     ),
-    "aid": from_hub("Xia et al. 2017", "blanchon/AID", 10_000),
+    "aid": from_hub("Xia et al. 2017", "blanchon/AID", "d9b5531544523f29d365a77a007b2ace3cea6882", 10_000),
     "aid150": NamedSet("Xia et al. 2017", _write_small_aid, "class folders of AID's images"),
-    "rsscn7": from_hub("Zou et al. 2015", "blanchon/RSSCN7", 2800),
-    "sun397": from_tfds("Xiao et al. 2010", "sun397/standard-part1-120k"),
+    "rsscn7": from_archive(
+        "Zou et al. 2015",
+        "https://github.com/palewithout/RSSCN7/archive/6d77849df87d242b323184ab096e44dd63730c7e.tar.gz",
+        "",
+        2800,
+    ),
+    "sun397": from_tfds(
+        "Xiao et al. 2010",
+        "sun397/standard-part1-120k",
+        "the folders a to y of SUN397.tar.gz, and Training_01.txt and Testing_01.txt of Partitions.zip "
+        "(see https://vision.princeton.edu/projects/2010/SUN/),",
+        fetch=False,
+    ),
     "uc_merced": from_tfds("Yang and Newsam 2010", "uc_merced"),
-    "resisc45": from_tfds("Cheng, Han and Lu 2017", "resisc45"),
+    "resisc45": from_tfds(
+        "Cheng, Han and Lu 2017",
+        "resisc45",
+        "the class folders of NWPU-RESISC45.rar, which must be downloaded by hand from "
+        "https://1drv.ms/u/s!AmgKYzARBl5ca3HNaHIlzp_IXjs,",
+    ),
     "eurosat": from_tfds("Helber et al. 2019", "eurosat"),
     "places365": from_tfds("Zhou et al. 2017", "places365_small"),
 }
@@ -140,7 +158,7 @@ def list_source(source: str | os.PathLike) -> list[Entry]:
     if path.is_file():
         if path.suffix.lower() not in TABLE_SUFFIXES:
             raise InputError(
-                f"{name} is a file. Give a folder of class folders, or a table saved as CSV or TSV."
+                f"{name} is a file. Give a folder of class folders, or a table saved as CSV, TSV or JSONL."
             )
         return read_table(Path(os.path.normpath(path.absolute())))
     if name.startswith("tfds:"):
@@ -149,7 +167,7 @@ def list_source(source: str | os.PathLike) -> list[Entry]:
             _fetch(name, f"tfds-{fingerprint([name, os.environ.get('TFDS_DATA_DIR')])}", named)
         )
     known = None if _is_own_folder(name) else NAMED_SETS.get(name.lower())
-    return (known.entries if known else list_classes)(locate(source))
+    return (known.entries if known else list_folder)(locate(source))
 
 
 def _is_own_folder(name: str) -> bool:

@@ -1,62 +1,49 @@
-"""Label tables: CSV or TSV files with a path and a label, as spreadsheets and people write them."""
+"""Label tables, as spreadsheets, people, competitions and labelling tools write them."""
 
-import csv
-import io
+import ast
 import math
 import os
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cache
-from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
-from scenejax.data.folders import IMAGE_SUFFIXES, SPLIT_NAMES, VIDEO_SUFFIXES, Entry
+from scenejax.data.cells import NoLabels, Row, read_rows
+from scenejax.data.folders import Entry
+from scenejax.data.references import FileFinder
+from scenejax.data.spelling import folded, single_label, split_named, usual_spellings
 from scenejax.errors import InputError
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
-MOST_TABLE_BYTES = 2**27
-_SEPARATORS = ",;\t|"
-_ROWS_ABOVE_HEADER = 50
-# Where a table has two names for one column, the earlier one here counts.
-_HEADINGS = {
-    "path": ("path", "filepath", "imagepath", "file", "filename", "image", "imagename", "video"),
-    "label": ("label", "class", "classname", "category", "scene"),
-    "split": ("split",),
-    "group": ("group",),
-    "quality": ("quality",),
-}
-
-Row = dict[str, str]
+LABEL_WORDS = re.compile("metadata|labels?|classes|annotations?|ground.?truth", re.IGNORECASE)
 
 
-def read_table(table: Path) -> list[Entry]:
-    """The table's files in sorted order, each once. Paths are relative to the table."""
-    rows = list(_rows(table))
-    if not rows:
-        raise InputError(f"{table} lists no files below its header.")
-    # "forest" and "Forest" are one class, under the more usual spelling.
-    counted = Counter(row["label"] for _, row in rows)
-    spellings = {_folded(label): label for label in sorted(counted, key=lambda s: (counted[s], s.swapcase()))}
-    has_splits, listing = any(row.get("split") for _, row in rows), cache(_listing)
+def read_table(
+    table: Path, split: str | None = None, root: Path | None = None, guess: bool = True
+) -> list[Entry]:
+    """The table's files in sorted order, each once.
+
+    Args:
+        table: The file. Its paths are relative to its folder.
+        split: The split of the whole table, if its name or place gives one.
+        root: The folder that the entries' names start from. The default is the table's.
+        guess: The second of two columns is the label, whatever it is called.
+    """
+    rows = read_rows(table, guess)
+    labels = _labels(rows, table)
+    has_splits, finder = any(row.get("split") for _, row in rows), FileFinder(table.parent)
     found: dict[Path, tuple[int, Entry]] = {}
-    for line, row in rows:
+    for (line, row), label in zip(rows, labels, strict=True):
         where = f"{table}, row {line}"
-        if not row["path"] or not row["label"]:
+        if not row["path"] or not label:
             raise InputError(
                 f"{where} has no {'label' if row['path'] else 'path'}. Fill it in, or delete the row."
             )
-        file = Path(os.path.normpath(table.parent / row["path"].replace("\\", "/")))
-        file = _as_spelled_on_disk(file, listing)
+        own_split = _split(row["split"] or split or "train", where) if has_splits else split
+        file = finder.find(row["path"], own_split or split_of_table(table), where)
         entry = Entry(
             file,
-            Path(os.path.relpath(file, table.parent)).as_posix(),
-            unicodedata.normalize("NFC", spellings[_folded(row["label"])]),
-            _split(row.get("split", ""), where) if has_splits else None,
-            _folded(row.get("group", "")) or None,
+            Path(os.path.relpath(file, root or table.parent)).as_posix(),
+            label,
+            own_split,
+            folded(row.get("group", "")) or None,
             _quality(row.get("quality", ""), where),
         )
         earlier_line, earlier = found.setdefault(file, (line, entry))
@@ -69,70 +56,45 @@ def read_table(table: Path) -> list[Entry]:
     return [found[file][1] for file in sorted(found)]
 
 
-def _rows(table: Path) -> Iterator[tuple[int, Row]]:
-    """Each row that is not empty, with its number as a spreadsheet shows it."""
-    if table.stat().st_size > MOST_TABLE_BYTES:
-        raise InputError(f"{table} is larger than {MOST_TABLE_BYTES >> 20} MiB, the most for a label table.")
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = str(from_bytes(table.read_bytes(), cp_isolation=encodings, threshold=1).best() or "")
+def split_of_table(table: Path) -> str | None:
+    """The split in a name such as `train.csv` or `testLabels.csv`."""
+    return split_named(LABEL_WORDS.sub("", table.stem))
+
+
+def _labels(rows: list[tuple[int, Row]], table: Path) -> list[str]:
+    """Each row's one class, in its most usual spelling."""
+    if not rows:
+        raise NoLabels(f"{table} lists no files below its header.")
+    cells = [row.get("label", row.get("tags", "")) for _, row in rows]
+    if set(cells) <= {"", "-1"}:
+        raise NoLabels(f"{table}, row {rows[0][0]} has no label, and nor has any other row. Fill them in.")
+    # A class may have a comma or a space in its name, so these separate only what is a class elsewhere.
+    separators = r"[,|\s]" if "tags" in rows[0][1] else "[,|]"
+    known, labels = {"", *map(folded, cells)}, {}
+    for (line, _), cell in zip(rows, cells, strict=True):
+        if cell not in labels:
+            parts = re.split(separators, cell)
+            tags = parts if len(parts) > 1 and known.issuperset(map(folded, parts)) else _tags(cell)
+            labels[cell] = single_label(tags, f"{table}, row {line}")
+    usual = usual_spellings(labels[cell] for cell in cells)
+    return [usual[folded(labels[cell])] for cell in cells]
+
+
+def _tags(cell: str) -> list[str]:
+    """Splits `a;b`, a list such as `["a", "b"]`, and Label Studio's `{"choices": ["a", "b"]}`."""
     try:
-        separator, skipped, columns, width = _layout(text, table)
-        for line, cells in islice(enumerate(_cells(text, separator), 1), skipped, None):
-            row = {name: cells[at] if at < len(cells) else "" for name, at in columns.items()}
-            if any(cells[width:]):
-                raise InputError(
-                    f"{table}, row {line} has more cells than the header. Quote its {separator!r}."
-                )
-            if any(row.values()):
-                yield line, row
-    except csv.Error as error:
-        raise InputError(f"{table} is not a readable table: {error}.") from error
-
-
-def _cells(text: str, separator: str) -> Iterator[list[str]]:
-    for cells in csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True):
-        yield [cell.strip() for cell in cells]
-
-
-def _layout(text: str, table: Path) -> tuple[str, int, dict[str, int], int]:
-    """The separator, the rows down to the header, each column's place, and the header's width."""
-    for separator in _SEPARATORS:
-        for number, cells in enumerate(islice(_cells(text, separator), _ROWS_ABOVE_HEADER)):
-            names = [re.sub(r"[\W_]", "", cell).casefold() for cell in cells]
-            known = {column: [n for n in options if n in names] for column, options in _HEADINGS.items()}
-            if known["path"] and known["label"]:
-                if twice := [name for found in known.values() for name in found[:1] if names.count(name) > 1]:
-                    raise InputError(f"{table} has two columns named {twice[0]!r}. Keep one of them.")
-                columns = {column: names.index(found[0]) for column, found in known.items() if found}
-                return separator, number + 1, columns, len(cells)
-            if len(cells) == 2 and Path(cells[0]).suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
-                return separator, number, {"path": 0, "label": 1}, 2
-    raise InputError(f"{table} has no header with the columns 'path' and 'label'. Add one.")
-
-
-def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
-
-
-def _listing(folder: Path) -> dict[str, list[Path]]:
-    children: dict[str, list[Path]] = {}
-    for child in folder.iterdir() if folder.is_dir() else ():
-        children.setdefault(_folded(child.name), []).append(child)
-    return children
-
-
-def _as_spelled_on_disk(file: Path, listing: Callable[[Path], dict[str, list[Path]]]) -> Path:
-    """Windows and macOS ignore letter case and how accents are stored, so a table may differ in those."""
-    if file.exists() or file.parent == file:
-        return file
-    matches = listing(_as_spelled_on_disk(file.parent, listing)).get(_folded(file.name), [])
-    return matches[0] if len(matches) == 1 else file
+        value = ast.literal_eval(cell) if cell.startswith(("[", "{")) else cell
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        value = cell
+    if isinstance(value, dict):
+        value = value.get("choices")
+    return [tag for item in (value if isinstance(value, list) else [cell]) for tag in str(item).split(";")]
 
 
 def _split(cell: str, where: str) -> str:
-    if (cell.casefold() or "train") not in SPLIT_NAMES:
+    if (split := split_named(cell)) is None:
         raise InputError(f"{where} has the split {cell!r}; it must be train, val or test.")
-    return SPLIT_NAMES[cell.casefold() or "train"]
+    return split
 
 
 def _quality(cell: str, where: str) -> float | None:

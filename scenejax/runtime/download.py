@@ -1,16 +1,21 @@
-"""Fetching files, and unpacking one folder of an archive."""
+"""Fetching files in a way that resumes, and unpacking one folder of an archive."""
 
 import hashlib
 import shutil
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from filelock import FileLock
+from tqdm.auto import tqdm
+
 from scenejax.errors import InputError
+from scenejax.runtime.cache import cache_folder, fingerprint
 
 MOST_UNPACKED_BYTES = 2**34
 
@@ -25,12 +30,71 @@ def content_digest(folder: Path) -> str:
 
 
 def download_file(url: str, file: Path) -> None:
-    import pooch  # Slow to import.
+    with _downloaded(url) as whole:
+        whole.replace(file)
 
-    try:
-        pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)(url, str(file), None)
-    except OSError as error:
-        raise InputError(f"the download from {url} failed ({type(error).__name__})") from error
+
+@contextmanager
+def partial_download(source: str) -> Iterator[Path]:
+    """A folder in the cache that outlives a broken download, and is deleted once the block has succeeded."""
+    folder = cache_folder("sets") / f"{fingerprint(source)}.partial"
+    with FileLock(folder.with_suffix(".lock")):
+        folder.mkdir(exist_ok=True)
+        yield folder
+        shutil.rmtree(folder)
+
+
+@contextmanager
+def _downloaded(url: str) -> Iterator[Path]:
+    """The whole file. A transfer that breaks is continued for as long as each try gets further."""
+    import requests  # Slow to import.
+
+    with partial_download(url) as folder:
+        (file := folder / "content").touch()
+        while True:
+            before = file.stat().st_size
+            try:
+                _continue_download(url, file, folder / "version")
+                break
+            except requests.RequestException as error:
+                if (size := file.stat().st_size) <= before:
+                    kept = ". What has arrived is kept, so try again to continue" if size else ""
+                    raise InputError(
+                        f"the download from {url} failed ({type(error).__name__}){kept}"
+                    ) from error
+        try:
+            yield file
+        except InputError:
+            file.unlink()  # Its bytes are wrong, so there is nothing to continue.
+            raise
+
+
+def _continue_download(url: str, file: Path, version: Path) -> None:
+    """Asks for the rest. A server sends everything if it cannot do that, or if the file has changed."""
+    import requests
+
+    headers = {"Accept-Encoding": "identity"}
+    if held := file.stat().st_size:
+        headers["Range"] = f"bytes={held}-"
+        if version.exists() and (known := version.read_text("utf-8")):
+            headers["If-Range"] = known
+    with requests.get(url, headers=headers, stream=True, timeout=30) as response:
+        if held and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            if response.headers.get("Content-Range") != f"bytes */{held}":
+                file.write_bytes(b"")
+                _continue_download(url, file, version)
+            return
+        response.raise_for_status()
+        if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+            file.write_bytes(b"")
+            version.write_text(
+                response.headers.get("ETag", response.headers.get("Last-Modified", "")), "utf-8"
+            )
+            held = 0
+        total = held + int(length) if (length := response.headers.get("Content-Length")) else None
+        with file.open("ab") as sink, tqdm(total=total, initial=held, unit="B", unit_scale=True) as bar:
+            for chunk in response.iter_content(2**14):
+                bar.update(sink.write(chunk))
 
 
 def download_folder(url: str, inner: str, target: Path, nested: str | None = None) -> None:
@@ -38,12 +102,11 @@ def download_folder(url: str, inner: str, target: Path, nested: str | None = Non
 
     With `nested`, the archive to unpack is that file of the downloaded one.
     """
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        download_file(url, archive := Path(scratch, "archive"))
+    with _downloaded(url) as archive:
         try:
             if nested:
-                unpack(archive, "", Path(scratch, "outer"))
-                archive = Path(scratch, "outer", nested)
+                unpack(archive, "", archive.with_name("outer"))
+                archive = archive.with_name("outer") / nested
             unpack(archive, inner, target)
         except (FileNotFoundError, EOFError, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"the archive from {url} is damaged ({type(error).__name__})") from error

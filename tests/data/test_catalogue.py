@@ -7,12 +7,13 @@ import threading
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
 import scenejax as sj
-from scenejax.data import named
+from scenejax.data import catalogue, named
 from scenejax.runtime import download
 
 
@@ -100,7 +101,13 @@ def github(server, images):
     return named.from_archive("", f"{server.url}/{archive.name}", "Test/Set5", 9), archive, 9
 
 
-@pytest.mark.parametrize("layout", [indoor, caltech, github])
+def rsscn7(server, images):
+    (images / "README.md").write_text("about")
+    archive = tar(server.root / "commit.tar.gz", images, "RSSCN7-commit")
+    return named.from_archive("", f"{server.url}/{archive.name}", "", 9), archive, 9
+
+
+@pytest.mark.parametrize("layout", [indoor, caltech, github, rsscn7])
 def test_each_archive_layout_loads_after_broken_and_damaged_transfers(
     layout, server, write_classes, monkeypatch
 ):
@@ -132,7 +139,7 @@ def test_a_set_comes_from_the_hub(server, write_classes, python):
     (server.root / "hub/README.md").write_text("about")
     program = """
 import scenejax as sj
-sj.data.NAMED_SETS["served"] = sj.data.named.from_hub("", "some/set", 6)
+sj.data.NAMED_SETS["served"] = sj.data.named.from_hub("", "some/set", "a" * 40, 6)
 print(sj.data.load("served").classes)
 """
     process = python(
@@ -148,13 +155,15 @@ def test_a_set_that_tfds_built_loads_with_its_splits_and_without_tensorflow(tmp_
     build = f"""
 from pathlib import Path
 import tensorflow_datasets as tfds
+tfds.core.utils.gcs_utils._is_gcs_disabled = True
 class Stripes(tfds.core.GeneratorBasedBuilder):
     VERSION = tfds.core.Version("1.0.0")
     def _info(self):
         label = tfds.features.ClassLabel(names=["/a/across", "/d/down", "/s/slant"])
         image = tfds.features.Image(shape=(None, None, 1))
         features = tfds.features.FeaturesDict({{"image": image, "label": label}})
-        return tfds.core.DatasetInfo(builder=self, features=features)
+        keys = ("image", "label", "label")
+        return tfds.core.DatasetInfo(builder=self, features=features, supervised_keys=keys)
     def _split_generators(self, manager):
         return {{s: self._generate_examples(Path({str(tmp_path)!r}, s)) for s in ("train", "test")}}
     def _generate_examples(self, folder):
@@ -183,3 +192,71 @@ def test_the_small_aid_is_made_from_the_whole(server, write_classes):
     write_classes(server.root / "held/aid", ("Beach", "Port"), count=101)
     data = sj.data.load("aid150")
     assert (len(data), data.shape, data.classes) == (200, (150, 150, 3), ("Beach", "Port"))
+
+
+def prepare(monkeypatch, labels):
+    """Stands in for a set that TensorFlow Datasets has prepared, with the given labels in each split."""
+    features = {"image": None, "label": SimpleNamespace(names=["abbey", "beach"]), "filename": None}
+    builder = SimpleNamespace(
+        info=SimpleNamespace(features=features, supervised_keys=tuple(features), splits=labels),
+        as_data_source=lambda split, decoders: [{"image": b"", "label": label} for label in labels[split]],
+    )
+    monkeypatch.setattr(catalogue, "_prepared", lambda name, fetch: (builder, None))
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ({"train": [0, 1], "test": [-1], "validation": [1]}, ["train", "train", "test"]),
+        ({"train": [0, 1], "test": [0], "validation": [1]}, ["test", "train", "train", "val"]),
+        ({"train": [0, 1], "test": [-1]}, [None, None]),
+        ({"train": [0, 1]}, [None, None]),
+    ],
+)
+def test_validation_images_are_for_testing_where_test_labels_are_secret(
+    labels, expected, server, monkeypatch
+):
+    prepare(monkeypatch, labels)
+    assert [entry.split for entry in named.list_source("places365")] == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [
+        ("tfds:resisc45", "Get it from the authors: address"),
+        ("resisc45", r"NWPU-RESISC45\.rar.*1drv\.ms.* into .*held.resisc45"),
+        ("sun397", r"no longer at the address.*Training_01\.txt.* into .*held.sun397"),
+    ],
+)
+def test_a_set_that_cannot_be_fetched_says_how_to_get_it(source, advice, server, monkeypatch):
+    def refuse(file_format):
+        raise AssertionError("The manual directory is empty:\nsee below")
+
+    tfds = pytest.importorskip("tensorflow_datasets")
+    builder = SimpleNamespace(
+        is_prepared=lambda: False,
+        download_and_prepare=refuse,
+        MANUAL_DOWNLOAD_INSTRUCTIONS="Get it from the authors:\n  address\n",
+    )
+    monkeypatch.setattr(tfds, "builder", lambda name: builder)
+    with pytest.raises(sj.InputError, match=advice):
+        named.list_source(source)
+
+
+@pytest.mark.parametrize(("images", "lists"), [("", ""), ("SUN397", "Partitions"), ("SUN397", "SUN397")])
+def test_sun397_by_hand_has_its_scenes_as_classes_and_its_first_partition(
+    images, lists, server, write_classes
+):
+    root = server.root / "held/sun397"
+    write_classes(root / images, ("a/abbey", "c/church/indoor", "c/church/outdoor"), count=3)
+    assert {(e.label, e.split) for e in named.list_source("sun397")} == {
+        (label, None) for label in ("abbey", "church/indoor", "church/outdoor")
+    }
+    (root / lists).mkdir(exist_ok=True)
+    (root / lists / "Training_01.txt").write_text("/a/abbey/00.png\r\n/c/church/indoor/01.png\r\n")
+    (root / lists / "Testing_01.txt").write_text("/c/church/outdoor/02.png\n")
+    assert [(e.file, e.label, e.split) for e in named.list_source("sun397")] == [
+        (root / images / "a/abbey/00.png", "abbey", "train"),
+        (root / images / "c/church/indoor/01.png", "church/indoor", "train"),
+        (root / images / "c/church/outdoor/02.png", "church/outdoor", "test"),
+    ]

@@ -1,8 +1,12 @@
+import csv
+import io
+
 import numpy as np
 import pytest
 
 import scenejax as sj
-from scenejax.data import tables
+from scenejax.data import cells
+from scenejax.data.named import list_source
 
 CLEAN = "path,label,split,group,quality\n"
 CLEAN += "NA/00.png,NA,train,x,1.5\nNA/01.png,NA,test,y,2\ncafé/00.png,007,val,z,\n"
@@ -55,7 +59,7 @@ def test_a_table_as_people_save_it_gives_the_same_data(variant, folder):
         ("path,label\nNA/00.png,a\ngone.png,a\nlost.png,b\n", r"(?s)2 of 3.*gone\.png.*lost\.png"),
         ("where,what\n", "no header"),
         ("path,label\n", "lists no files"),
-        (bytes(range(256)), "no header"),
+        (bytes(range(256)), "Save it as UTF-8"),
     ],
 )
 def test_a_bad_table_names_its_fault(content, message, folder):
@@ -65,8 +69,8 @@ def test_a_bad_table_names_its_fault(content, message, folder):
 
 def test_limits(folder, monkeypatch):
     with pytest.raises(sj.InputError, match="5001 classes"):
-        load(folder, "path,label\n" + "".join(f"{n}.png,{n}\n" for n in range(5001)))
-    monkeypatch.setattr(tables, "MOST_TABLE_BYTES", 10)
+        load(folder, "path,label\n" + "".join(f"file{n}.png,{n}\n" for n in range(5001)))
+    monkeypatch.setattr(cells, "MOST_TABLE_BYTES", 10)
     with pytest.raises(sj.InputError, match="the most for a label table"):
         load(folder, CLEAN)
 
@@ -82,3 +86,124 @@ def test_a_group_never_straddles_a_split(seed, across_classes, folder):
     groups = [{group_of[name] for name in part.names} for part in parts]
     assert sum(map(len, groups)) == len(set(group_of.values()))
     assert all(set(part.labels) == {0, 1} for part in parts)
+
+
+def listed(folder, files, rows, name="table.csv", encoding="utf-8"):
+    for file in files:
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).touch()
+    csv.writer(text := io.StringIO()).writerows(rows)
+    (folder / name).write_bytes(text.getvalue().encode(encoding))
+    return [(entry.name, entry.label) for entry in list_source(folder / name)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "file"),
+    [
+        ("id", "007", "007.jpg"),
+        ("id", "007", "train/007.PNG"),
+        ("id", "007.jpg", "train/train/007.jpg"),
+        ("image_id", "north/v1.2", "images/north/v1.2.tif"),
+        ("file_name", "../input/set/north/a.jpg", "north/a.jpg"),
+        ("path", r"C:\Users\me\north\a.jpg", "north/a.jpg"),
+        ("image", "https://bucket.invalid/north/a%20b.jpg?signature=" + "0" * 300, "north/a b.jpg"),
+        ("image", "/data/local-files/?d=photos/north/for%C3%AAt%201.jpg", "north/forêt 1.jpg"),
+        ("image", "/data/upload/3/1a2b3c4d-my_photo_1.jpg", "photos/my photo (1).jpg"),
+        ("image", "/data/upload/3/1a2b3c4d-a.jpg", "media/1a2b3c4d-a.jpg"),
+    ],
+)
+def test_a_cell_finds_its_file(heading, cell, file, tmp_path):
+    rows = [(heading, "label"), (cell, "forest")]
+    assert listed(tmp_path, [file, "south/a.jpg"], rows) == [(file, "forest")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("annotation_id", "choice", "id", "image"), (1, "forest", 9, "/data/upload/1/0123abcd-a.jpg")],
+        [("image", "choice"), ("a.jpg", '{"choices": ["forest"]}')],
+        [("id", "breed"), ("a", "forest")],
+        [("id", "target", "site"), ("a", "forest;", "north")],
+        [("filename", "field", "forest"), ("a.jpg", 0, 1)],
+        [("a.jpg", "forest")],
+    ],
+)
+def test_other_tools_headers_are_read(rows, tmp_path):
+    assert listed(tmp_path, ["a.jpg"], rows) == [("a.jpg", "forest")]
+
+
+@pytest.mark.parametrize("files", [("a.jpg", "a.png"), ("test/a.jpg", "train/a.jpg")])
+def test_an_id_that_two_files_match_names_both(files, tmp_path):
+    with pytest.raises(sj.InputError, match=f"row 2 names 'a', which could be {files[0]} or {files[1]}"):
+        listed(tmp_path, files, [("id", "label"), ("a", "forest")])
+
+
+def test_a_missing_file_is_not_taken_for_its_namesake(tmp_path):
+    rows = [("path", "label"), ("field/a.jpg", "field"), ("gone/b.jpg", "field")]
+    found = listed(tmp_path, ["a.jpg", "forest/a.jpg", "field/b.jpg"], rows)
+    assert found == [("field/a.jpg", "field"), ("gone/b.jpg", "field")]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell"),
+    [
+        ("label", "field;forest"),
+        ("label", "field, forest"),
+        ("label", "field|forest"),
+        ("label", "['field', 'forest']"),
+        ("choice", '{"choices": ["field", "forest"]}'),
+        ("tags", "field forest"),
+    ],
+)
+def test_several_tags_are_refused(heading, cell, tmp_path):
+    with pytest.raises(sj.InputError, match="row 4 has several tags: 'field', 'forest'"):
+        listed(tmp_path, [], [("path", heading), ("a.jpg", "field"), ("b.jpg", "forest"), ("c.jpg", cell)])
+
+
+def test_a_class_may_have_punctuation_in_its_name(tmp_path):
+    rows = [
+        (f"{n}.jpg", c) for n, c in enumerate(["forest", "road", "forest road", "forest, old", "[other]"])
+    ]
+    assert listed(tmp_path, [], [("path", "label"), *rows]) == rows
+
+
+WESTERN = [
+    "café",
+    "forêt à côté",
+    "Größe",
+    "montaña",
+    "região",
+    "sjö",
+    "jää",
+    "créée",
+    "fjörður",
+    "5 m² – 9 °C",
+]
+OTHERS = {
+    "gbk": ["森林", "海"],
+    "shift_jis": ["駐車場", "森"],
+    "big5": ["農田"],
+    "euc_kr": ["숲"],
+    "cp1251": ["лес"],
+    "cp1253": ["δάσος"],
+    "cp1256": ["غابة"],
+    "cp1250": ["łąka"],
+    "cp850": ["Wälder"],
+    "utf-16-le": ["forest"],
+    "utf-32": ["forest"],
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("count", [1, 200])
+def test_the_promised_encodings_are_read(encoding, count, tmp_path):
+    for label in WESTERN + [labels[0] for labels in OTHERS.values()] * (encoding != "cp1252"):
+        rows = [(f"{number:03}.jpg", label) for number in range(count)]
+        assert listed(tmp_path, [], [("path", "label"), *rows], encoding=encoding) == rows
+
+
+@pytest.mark.parametrize("encoding", OTHERS)
+def test_other_encodings_are_refused_as_such(encoding, tmp_path):
+    for label in OTHERS[encoding]:
+        with pytest.raises(sj.InputError, match=r"its encoding .* Save it as UTF-8"):
+            listed(tmp_path, [], [("path", "label"), ("a.jpg", label), ("b.jpg", "road")], encoding=encoding)
