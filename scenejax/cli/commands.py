@@ -47,7 +47,13 @@ def fit(
     test: Annotated[
         str | None, Option(metavar="DATA", help="Test on this, and train on all of DATA.")
     ] = None,
-    minutes: Annotated[float | None, Option(help="A rough time budget.")] = None,
+    backbone: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The pretrained network, such as dinov2_base. [default: chosen on DATA]"),
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(help="A rough time budget. Without one, the result depends on DATA alone.")
+    ] = None,
     seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Chooses the split, and all that is random.")] = 0,
     size: Annotated[
         int | None, Option(help="The side that images are stretched to. [default: theirs, up to 256]")
@@ -60,7 +66,7 @@ def fit(
         from scenejax.studies.protocol import Protocol
 
         protocol = Protocol(data, size, validation=0, test_source=test, skip_unreadable=skip_unreadable)
-        run_and_tell(FitStudy(seed, protocol, method, minutes), out)
+        run_and_tell(FitStudy(seed, protocol, method, minutes, backbone), out)
 
 
 @app.command()

@@ -30,9 +30,11 @@ def remembered(
 ) -> np.ndarray:
     """`keep(function(parameters, batch))` for every row, computing only images that the cache lacks.
 
-    `identity` is JSON that changes whenever the outputs of `function` would.
+    `identity` is JSON that changes whenever `function` does. The parameters count by their content.
     """
-    store = RowStore(fingerprint([identity, data.shape, str(data.inputs.dtype)])) if data.reusable else None
+    store = None
+    if data.reusable:
+        store = RowStore(fingerprint([identity, _digest(parameters), data.shape, str(data.inputs.dtype)]))
     batch_size = min(batch_size, 1 << (len(data) - 1).bit_length()) if not data.reusable else batch_size
     outputs = Mapped(data.inputs, function, (parameters,), batch_size=batch_size)
     row_shape, dtype = outputs.shape[1:], outputs.dtype
@@ -54,6 +56,13 @@ def remembered(
             out[start : start + len(keys)] = keep(rows)
             bar.update(len(keys))
     return out
+
+
+def _digest(parameters: Any) -> str:
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(parameters):
+        digest.update(np.ravel(np.asarray(leaf)).view(np.uint8).data)
+    return digest.hexdigest()
 
 
 def _sealed(content: bytes) -> bytes:

@@ -10,6 +10,16 @@ from scenejax.errors import printable
 
 LEAST_CONFIDENCE = 0.7
 _SHOWN = 50
+_UNCALIBRATED = 8
+
+
+def probabilities(
+    scores: Float[np.ndarray, "n classes"], inverse_temperature: float | None
+) -> Float[np.ndarray, "n classes"]:
+    """The softmax of the scores. `None` stands for a head that was never calibrated."""
+    logits = (inverse_temperature or _UNCALIBRATED) * scores.astype(np.float64)
+    odds = np.exp(logits - logits.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -20,6 +20,8 @@ from scenejax.ops.products import blocks, exact_matmul, gram
 
 # A smaller share of the trace is lost to rounding in float32.
 _LEAST_PENALTY = 1e-7
+# It suits most features. Only held-out evidence moves a fit away from it.
+DEFAULT_RIDGE = 0.1
 
 
 class Ridge(NamedTuple):
@@ -50,7 +52,15 @@ class LeftOut(NamedTuple):
     targets: Any
 
 
-Judge = Unseen | LeftOut | None
+class Folds(NamedTuple):
+    """As `LeftOut`, but a row is left out with its whole fold. Only the dual form takes it."""
+
+    rows: Any
+    targets: Any
+    fold_of: Any  # for every training row
+
+
+Judge = Unseen | LeftOut | Folds | None
 
 
 class Chosen(NamedTuple):
@@ -86,23 +96,28 @@ def _factor(matrix: Array, trace: Array, share: Array) -> tuple[Float[Array, "d 
 
 
 def _downhill(solve: Callable[[Array], tuple[Ridge, Array | None]], ridges: Array, judge: Judge) -> Chosen:
-    """From the middle ridge, walks to smaller ones or else to larger ones, for as long as the error falls."""
+    """From the default ridge, walks to smaller ones or else to larger ones, for as long as the error falls.
+
+    A Gaussian prior on the number of steps keeps a few judged rows from leading it far.
+    """
     if judge is None or len(ridges) == 1:
         return Chosen(jnp.int32(0), *solve(ridges[0]))
-    middle = (len(ridges) - 1) // 2
+    start = jnp.abs(jnp.log(ridges / DEFAULT_RIDGE)).argmin().astype(jnp.int32)
 
     def try_next(state: tuple[Array, Array, Chosen]) -> tuple[Array, Array, Chosen]:
         place, least, best = state
         fit, guesses = solve(ridges[place])
-        error = jnp.square(guesses - judge.targets).mean()
-        is_better = (error < least) | (place == middle)
+        error = jnp.square(guesses - judge.targets).mean() * jnp.exp(
+            (place - start) ** 2 / len(judge.targets)
+        )
+        is_better = (error < least) | (place == start)
         best = jax.tree.map(lambda *both: jnp.where(is_better, *both), Chosen(place, fit, guesses), best)
-        onward = jnp.where(is_better, jnp.where(place > middle, place + 1, place - 1), -1)
-        turns_round = (onward < 0) & (best.place == middle) & (place <= middle)
-        return jnp.where(turns_round, middle + 1, onward), jnp.minimum(error, least), best
+        onward = jnp.where(is_better, jnp.where(place > start, place + 1, place - 1), -1)
+        turns_round = (onward < 0) & (best.place == start) & (place <= start)
+        return jnp.where(turns_round, start + 1, onward), jnp.minimum(error, least), best
 
     nothing = jax.tree.map(jnp.zeros_like, Chosen(jnp.int32(0), *jax.eval_shape(solve, ridges[0])))
-    first = jnp.int32(middle), jnp.float32(jnp.inf), nothing
+    first = start, jnp.float32(jnp.inf), nothing
     return lax.while_loop(lambda state: (state[0] >= 0) & (state[0] < len(ridges)), try_next, first)[2]
 
 
@@ -133,10 +148,17 @@ def dual_ridge(
         lower, penalty = _factor(lifted, trace, ridge / n)
         weights = cho_solve((lower, True), targets - intercept[None])
         fit = Ridge(weights - weights.mean(0, keepdims=True), centre, intercept)
-        if not isinstance(judge, LeftOut):
+        if judge is None or isinstance(judge, Unseen):
             return fit, None if judge is None else fit.predict(judge.rows)
-        diagonal = _inverse_diagonal(lower) - 1 / (trace + n * penalty)
-        return fit, (targets - fit.weights / diagonal[:, None])[judge.rows]
+        # A fold's held-out residuals are its weights, divided by its own block of the inverse.
+        constant = 1 / (trace + n * penalty)
+        if isinstance(judge, LeftOut):
+            residuals = fit.weights / (_inverse_diagonal(lower) - constant)[:, None]
+        else:
+            inverse = cho_solve((lower, True), jnp.eye(n)) - constant
+            own_blocks = jnp.where(judge.fold_of[:, None] == judge.fold_of[None], inverse, 0)
+            residuals = cho_solve((lax.linalg.cholesky(own_blocks), True), fit.weights)
+        return fit, (targets - residuals)[judge.rows]
 
     return _downhill(solve, ridges, judge)
 

@@ -1,53 +1,78 @@
-"""Each method's settings for a user's data, the machine, and the time allowed."""
+"""Each method's settings for a user's data. The machine's speed counts only under a time budget."""
 
+import logging
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
+from scenejax.model.fitted import fit
 from scenejax.nets.backbones.catalog import TRUNKS
 from scenejax.recipes.mpso import MPSORecipe, small_budget
 from scenejax.recipes.pretrained import PretrainedRecipe
 from scenejax.recipes.sparse import SparseRecipe
-from scenejax.runtime.population import on_accelerator
-from scenejax.stages.compose import Chain
+from scenejax.stages.compose import Chain, chain
 from scenejax.stages.fusion import Fusion
+from scenejax.stages.held_out import groups_per_class
 from scenejax.stages.pretrained import find_weights
-from scenejax.tuning.costs import machine_rate
 
-_BASE, _SMALL = ("dinov2_base",), ("dinov2_small",)
-# From the most accurate to the quickest. Without a time budget, the third is the most that is tried.
-_PRETRAINED = (
-    {"backbones": (*_BASE, "densenet201"), "flips": True},
-    {"backbones": (*_BASE, "densenet201")},
-    {"backbones": _BASE},
-    {"backbones": _SMALL},
-    {"backbones": _SMALL, "size": 154},
-    {"backbones": _SMALL, "size": 112},
-)
-_USUAL_MINUTES = 10
+# Each list goes from the quickest to the slowest.
+_REDUCED = [PretrainedRecipe(("dinov2_small",), size=size) for size in (112, 154)]
+_USUAL = [PretrainedRecipe((name,)) for name in ("dinov2_small", "dinov2_base")]
+_ENLARGED = [PretrainedRecipe(("dinov2_base", "densenet201"), flips=flips) for flips in (False, True)]
+_PILOT_IMAGES = 600
+_LEAST_GAIN = 0.005
 # The share of a budget that passes over the images may take.
 _PASSES = 0.65
-# A backbone takes these multiples of the time that its arithmetic would at the planned rate.
-_WITH_WIDE_VECTORS, _WITHOUT = 0.5, 1.5
-_OPERATIONS_PER_DESCRIPTOR = 5e6
+# A backbone takes about this many times as long as matrix products with as much arithmetic.
+_BACKBONE_OVERHEAD = 1.3
+_OPERATIONS_PER_DESCRIPTOR = 4e6
 _MANY_IMAGES = 6000
 _MOST_FEATURE_VALUES = 2**28
 
+_log = logging.getLogger(__name__)
 
-def _seconds(names: tuple[str, ...], size: int = 224) -> float:
+
+class Request(NamedTuple):
+    """What a method is asked to do.
+
+    Attributes:
+        images: How many images must be read in all, test images too.
+        rate: The machine's operations a second.
+        backbones: The user's choice, or none.
+    """
+
+    key: PRNGKeyArray
+    train: Data
+    images: int
+    minutes: float | None
+    rate: float
+    backbones: tuple[str, ...]
+
+    @property
+    def allowance(self) -> float:
+        """The operations that each image may cost."""
+        return _PASSES * 60 * (self.minutes or math.inf) * self.rate / self.images
+
+    def announce(self, choice: str, operations: float) -> None:
+        minutes = operations * self.images / self.rate / 60
+        time = f"about {minutes:.0f} minutes" if minutes >= 1.5 else "a minute or less"
+        _log.info("Using %s. On this machine, expect %s; cached work takes less.", choice, time)
+
+
+def _operations(names: tuple[str, ...], size: int = 224, flips: bool = False) -> float:
     """For one image."""
-    extensions = np.show_config("dicts").get("SIMD Extensions", {}).get("found", [])
-    is_wide = on_accelerator() or any(name.startswith("AVX512") for name in extensions)
-    work = sum(TRUNKS[name].gigaflops for name in names) * 1e9 * (size / 224) ** 2
-    return (_WITH_WIDE_VECTORS if is_wide else _WITHOUT) * work / machine_rate()
+    return (
+        _BACKBONE_OVERHEAD * sum(TRUNKS[n].gigaflops for n in names) * 1e9 * (size / 224) ** 2 * (1 + flips)
+    )
 
 
-def _allowance(minutes: float | None, images: int) -> float:
-    """Seconds for each image."""
-    return _PASSES * 60 * (minutes or _USUAL_MINUTES) / images
+def _in_words(recipe: PretrainedRecipe) -> str:
+    return f"{' and '.join(recipe.backbones)} at {recipe.size} pixels{', with mirror images' * recipe.flips}"
 
 
 def _require_weights(names: tuple[str, ...]) -> None:
@@ -60,48 +85,78 @@ def _require_weights(names: tuple[str, ...]) -> None:
         ) from error
 
 
-def pretrained(train: Data, images: int, minutes: float | None) -> Chain:
-    """The most accurate frozen backbones that can read `images` in the time, under a kernel ELM."""
-    recipes = [PretrainedRecipe(**options) for options in _PRETRAINED[0 if minutes else 2 :]]  # type: ignore[arg-type]
-    fitting = [
-        r for r in recipes if _seconds(r.backbones, r.size) * (1 + r.flips) <= _allowance(minutes, images)
-    ]
-    recipe = (fitting or recipes[-1:])[0]
-    _require_weights(recipe.backbones)
-    fewer = {f"features.{name}.layers": (-1,) for name in recipe.backbones if len(train) > _MANY_IMAGES}
-    return recipe.pipeline().with_settings({"head.balance": 0.5, **fewer})
+def pretrained(request: Request) -> Chain:
+    """Frozen backbones under a kernel ELM. A slower choice is taken only if it does better on a pilot."""
+
+    def operations(recipe: PretrainedRecipe) -> float:
+        return _operations(recipe.backbones, recipe.size, recipe.flips)
+
+    def pipeline(recipe: PretrainedRecipe) -> Chain:
+        _require_weights(recipe.backbones)
+        is_large = len(request.train) > _MANY_IMAGES
+        fewer = {f"features.{name}.layers": (-1,) for name in recipe.backbones if is_large}
+        return recipe.pipeline().with_settings({"head.balance": 0.5, **fewer})
+
+    def pilot_score(recipe: PretrainedRecipe) -> float:
+        pilot = request.train.sample(max(_PILOT_IMAGES, 3 * len(request.train.classes)))
+        score = fit(request.key, pipeline(recipe), pilot).info["head"]["held_out_score"]
+        _log.info(
+            "On %d training images, %s has a held-out score of %.3f.", len(pilot), _in_words(recipe), score
+        )
+        return score
+
+    def affordable(recipes: list[PretrainedRecipe]) -> list[PretrainedRecipe]:
+        return [recipe for recipe in recipes if operations(recipe) <= request.allowance]
+
+    candidates = (
+        affordable(_USUAL + _ENLARGED * bool(request.minutes)) or affordable(_REDUCED)[-1:] or _REDUCED[:1]
+    )
+    if request.backbones:
+        candidates = [PretrainedRecipe(request.backbones)]
+    elif groups_per_class(request.train) < 2:
+        candidates = candidates[:2][-1:]  # Nothing can be held out, and the larger one is usually better.
+    chosen, *slower = candidates
+    best = pilot_score(chosen) if slower else 1
+    for recipe in slower:
+        if best + _LEAST_GAIN >= 1 or (score := pilot_score(recipe)) < best + _LEAST_GAIN:
+            break
+        chosen, best = recipe, score
+    request.announce(_in_words(chosen), operations(chosen))
+    return pipeline(chosen)
 
 
-def fusion(train: Data, images: int, minutes: float | None) -> Fusion:
+def fusion(request: Request) -> Chain:
     """Fewer views and epochs where time is short. With very little, no block thaws."""
-    _require_weights(Fusion.backbones)
-    passes = _allowance(minutes or 3 * _USUAL_MINUTES, images) / _seconds(Fusion.backbones)
-    if passes >= 10:
-        return Fusion()
-    if passes >= 5:
-        return Fusion(views=2, epochs=9, final_epochs=2, flips=False)
-    size = 32 * int(np.clip(7 * math.sqrt(passes / 1.2), 2, 7))
-    return Fusion(views=1, thaw=0, flips=False, size=size)
+    stage = Fusion(request.backbones or Fusion.backbones)
+    _require_weights(stage.backbones)
+    passes = min(request.allowance / _operations(stage.backbones), 10)
+    if passes < 5:
+        step = math.lcm(32, *(TRUNKS[name].multiple for name in stage.backbones))
+        size = max(step * int(np.clip(224 * math.sqrt(passes / 1.2), 64, 224) / step), step)
+        stage = replace(stage, views=1, thaw=0, flips=False, size=size)
+    elif passes < 10:
+        stage = replace(stage, views=2, epochs=9, final_epochs=2, flips=False)
+    choice = f"{' and '.join(stage.backbones)} at {stage.size} pixels, for up to {stage.epochs} epochs"
+    request.announce(choice, passes * _operations(stage.backbones))
+    return chain(model=stage)
 
 
-def sparse(train: Data, images: int, minutes: float | None) -> Chain:
-    """Patches shrink with small images. The grid is coarser, and the pyramid lower, for large sets."""
-    recipe, side = SparseRecipe(), train.shape[0]
+def sparse(request: Request) -> Chain:
+    """Patches shrink with small images. The pyramid is lower for large sets, and a budget thins the grid."""
+    recipe, side, count = SparseRecipe(), request.train.shape[0], len(request.train)
     sizes = tuple(dict.fromkeys(max(round(size * min(side / 128, 1)), 6) for size in recipe.sift.sizes))
-    affordable = (
-        _allowance(minutes, images)
-        * machine_rate()
-        / (_OPERATIONS_PER_DESCRIPTOR * recipe.codes.atoms / 1024 * len(sizes) * 2)
-    )
-    step = math.ceil(max(min(recipe.sift.step, side / 16), side / math.sqrt(max(affordable, 36))))
+    each_place = _OPERATIONS_PER_DESCRIPTOR * recipe.codes.atoms / 1024 * len(sizes) * 2
+    places = max(request.allowance / each_place, 36)
+    step = math.ceil(max(min(recipe.sift.step, side / 16), side / math.sqrt(places)))
     levels = max(
-        n for n in (1, 2, 3) if n == 1 or 4**n // 3 * recipe.codes.atoms * len(train) <= _MOST_FEATURE_VALUES
+        n for n in (1, 2, 3) if n == 1 or 4**n // 3 * recipe.codes.atoms * count <= _MOST_FEATURE_VALUES
     )
+    request.announce(f"sparse codes of SIFT patches, {step} pixels apart", each_place * (side / step) ** 2)
     sift, pyramid = replace(recipe.sift, sizes=sizes, step=step), replace(recipe.pyramid, levels=levels)
     return replace(recipe, sift=sift, pyramid=pyramid).pipeline()
 
 
-def mpso(train: Data, images: int, minutes: float | None) -> MPSORecipe:
-    """A few small images get a small search."""
-    recipe = small_budget() if len(train) * train.shape[0] ** 2 < 2**21 else MPSORecipe()
-    return replace(recipe, baseline=False, minutes=minutes or recipe.minutes)
+def mpso(request: Request) -> MPSORecipe:
+    """A few small images get a small search. The search tells its own expected time."""
+    is_small = len(request.train) * request.train.shape[0] ** 2 < 2**21
+    return replace(small_budget() if is_small else MPSORecipe(), baseline=False, minutes=request.minutes)

@@ -9,22 +9,28 @@ from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
 from scenejax.data.splits import require_classes
+from scenejax.errors import InputError
 from scenejax.model.familiarity import familiarity
-from scenejax.model.fitted import Model, fit, model_of
+from scenejax.model.fitted import Model, model_of
+from scenejax.nets.backbones.catalog import TRUNKS
 from scenejax.recipes import automatic
 from scenejax.recipes.mpso import MPSORecipe
 from scenejax.stages.base import Stage, require_known
-from scenejax.stages.compose import Chain, as_chain, chain, stage_key
+from scenejax.stages.compose import Chain, as_chain
 from scenejax.stages.fusion import Fusion
+from scenejax.tuning.costs import machine_rate
 from scenejax.tuning.found import Found
+from scenejax.tuning.journal import Journal
 from scenejax.tuning.session import require_budget, split_for_search
 
-METHODS: dict[str, Callable[[Data, int, float | None], Stage | MPSORecipe]] = {
+METHODS: dict[str, Callable[[automatic.Request], Chain | MPSORecipe]] = {
     "auto": automatic.pretrained,
     "mpso": automatic.mpso,
     "fusion": automatic.fusion,
     "sparse": automatic.sparse,
 }
+# No label shapes their features, so one pass over the images serves every fold of a cross-validation.
+FROZEN_METHODS = ("auto", "sparse")
 # Features that no cache holds cost a second pass, so only some images get one.
 _SECOND_PASS_IMAGES, _SECOND_FUSION_PASS_IMAGES = 3000, 400
 
@@ -43,6 +49,7 @@ def train(
     method: str | Stage = "auto",
     *,
     minutes: float | None = None,
+    backbone: str | None = None,
     images: int | None = None,
     folder: Path | None = None,
 ) -> Training:
@@ -53,46 +60,60 @@ def train(
 
     Args:
         method: One of `METHODS`, or a pipeline.
-        minutes: A rough time budget,
-        images: within which so many images in all, such as test images too, must be read.
+        minutes: A rough time budget. Without one, the pipeline depends on the data alone.
+        backbone: For "auto" and "fusion": a name as for `Backbone`, or several with commas between them.
+        images: How many images the budget must cover, if more than `data`, such as test images too.
         folder: Keeps what lets a long training go on after a kill.
     """
     require_classes(data)
     require_budget(minutes)
     whole = data.with_validation_joined()
-    chosen: Stage | MPSORecipe
+    backbones = backbone_names(backbone, method)
+    chosen: Chain | MPSORecipe
     if isinstance(method, str):
         require_known(method, list(METHODS), "method")
-        chosen = METHODS[method](whole, images or len(whole), minutes)
-    else:
-        chosen = method
-
-    if isinstance(chosen, MPSORecipe):
-        parts = (
-            split_for_search(data)
-            if data.validation is None
-            else (replace(data, validation=None), data.validation)
+        # A run that goes on after a kill must choose as it did before.
+        rate = Journal(folder if minutes else None).decide("machine rate", machine_rate)
+        chosen = METHODS[method](
+            automatic.Request(key, whole, images or len(whole), minutes, rate, backbones)
         )
-        found = chosen.search(key, *parts, folder and folder / "search")
-        return _with_second_pass(found.model, whole.sample(_SECOND_PASS_IMAGES))._replace(found=found)
-    if isinstance(chosen, Fusion):
-        model = fit(key, chain(model=replace(chosen, checkpoints=folder and folder / "checkpoints")), data)
-        return _with_second_pass(model, whole.sample(_SECOND_FUSION_PASS_IMAGES))
-    pipeline = as_chain(chosen).suited_to(data.shape)
-    if len(pipeline.parts) > 1 and not Chain(pipeline.parts[:-1]).uses_labels:
-        return _in_one_pass(key, pipeline, whole)
-    return _with_second_pass(fit(key, pipeline, data), whole.sample(_SECOND_PASS_IMAGES))
+    else:
+        chosen = as_chain(method)
+
+    found = None
+    if isinstance(chosen, MPSORecipe):
+        parts = split_for_search(data) if data.validation is None else (data, data.validation)
+        found = chosen.search(key, replace(parts[0], validation=None), parts[1], folder and folder / "search")
+        model, features = found.model, found.model.feature_data(whole.sample(_SECOND_PASS_IMAGES))
+    else:
+        model, features = _fit_with_features(key, chosen.suited_to(data.shape), data, folder)
+    features = features.cached("Features")
+    return Training(replace(model, familiarity=familiarity(features)), features, found)
 
 
-def _with_second_pass(model: Model, some: Data) -> Training:
-    features = model.feature_data(some).cached("Features")
-    return Training(replace(model, familiarity=familiarity(features)), features)
+def backbone_names(backbone: str | None, method: str | Stage) -> tuple[str, ...]:
+    """The names in the user's text."""
+    if backbone is None:
+        return ()
+    if method not in ("auto", "fusion"):
+        raise InputError("Only the methods 'auto' and 'fusion' take a backbone.")
+    names = tuple(dict.fromkeys(name.strip().lower() for name in backbone.split(",")))
+    for name in names:
+        require_known(name, list(TRUNKS), "backbone")
+    return names
 
 
-def _in_one_pass(key: PRNGKeyArray, pipeline: Chain, data: Data) -> Training:
-    """As `fit`, but keeps the features."""
-    front, (name, head) = Chain(pipeline.parts[:-1]), pipeline.parts[-1]
-    state, info, features = front.fit_and_pass(key, data)
-    state[name], info[name] = head.fit(stage_key(key, name), features := features.cached())
-    model = model_of(pipeline, state, info, data)
-    return Training(replace(model, familiarity=familiarity(features)), features)
+def _fit_with_features(
+    key: PRNGKeyArray, pipeline: Chain, data: Data, folder: Path | None
+) -> tuple[Model, Data]:
+    (name, last), whole = pipeline.parts[-1], data.with_validation_joined()
+    if isinstance(last, Fusion) and folder:
+        pipeline = pipeline.with_settings({f"{name}.checkpoints": folder / "checkpoints"})
+    # Behind features that saw no label, a head can judge itself, and needs no images set aside.
+    judges_itself = not isinstance(last, Fusion) and not Chain(pipeline.parts[:-1]).uses_labels
+    state, info, entered = pipeline.fit_and_keep(key, whole if judges_itself else data)
+    model, (inner, _) = model_of(pipeline, state, info, data), last.split_head()
+    entered = entered.with_validation_joined()
+    return model, entered if inner is None else inner.transform(
+        state[name], entered.sample(_SECOND_FUSION_PASS_IMAGES)
+    )

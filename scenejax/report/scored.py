@@ -11,6 +11,12 @@ from scenejax.report.sentences import time_taken
 
 _MOST_LISTED_CLASSES = 40
 _FEW_TEST_IMAGES = 100
+_HOW = {
+    "cross-validation": "This is an estimate by {folds}-fold cross-validation: each image was scored by a "
+    "classifier that saw neither it nor its copies. The saved model was trained on every label.",
+    "held-out images": "The test images were set aside at random. The saved model never saw them.",
+    "given test split": "The test images are the ones that you gave.",
+}
 
 
 def _findings(results: dict[str, Any]) -> list[str]:
@@ -21,12 +27,13 @@ def _findings(results: dict[str, Any]) -> list[str]:
         else f", and right about {test['accuracy_when_sure']:.1%} of the rest"
     )
     sentences = [
+        *([_HOW[test["estimated_by"]].format(**test)] if "estimated_by" in test else []),
         f"With each class counting alike, the accuracy is {test['balanced_accuracy']:.1%}.",
         f"The model is unsure of {test['unsure']:.1%} of these images{sure}.",
         f"Its confidence is off by {100 * test['calibration_error']:.1f} points on average.",
     ]
     if test["images"] < _FEW_TEST_IMAGES:
-        sentences.append(f"With only {test['images']} test images, these figures are rough.")
+        sentences.append(f"With only {test['images']} images to score, these figures are rough.")
     return [*sentences, time_taken(results)]
 
 
@@ -41,8 +48,8 @@ def scored_table(results: dict[str, Any]) -> str:
         if name in weakest
     ]
     title = "Class" if len(rows) == len(test["per_class"]) else "Weakest classes"
-    headline = "Accuracy {:.1%} on {} test images (95% interval {:.1%} to {:.1%}).".format(
-        test["accuracy"], test["images"], *test["interval"]
+    headline = "Accuracy {:.1%} on {} {} images (95% interval {:.1%} to {:.1%}).".format(
+        test["accuracy"], test["images"], "cross-validated" if "folds" in test else "test", *test["interval"]
     )
     return terminal_text(
         [Table([title, "Precision", "Recall", "Images"], rows)], [headline, *_findings(results)]

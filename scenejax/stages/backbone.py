@@ -136,17 +136,16 @@ class Backbone(Stage):
         return self
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-        return load_weights(self.name, self.weights, self.size, self.precision), {}
+        return {"blocks": load_weights(self.name, self.weights, self.size, self.precision)["blocks"]}, {}
 
     def apply(self, state: PyTree, x: Float[Array, "n h w c"]) -> Float[Array, "n features"]:
         views = [self._select(view(state["blocks"], x)) for view in self._views]
         return self._weigh(jnp.mean(jnp.stack(views), 0))
 
     def transform(self, state: PyTree, data: Data) -> Data:
-        source = np.asarray(state["digest"]).tobytes().hex()
         each = partial(remembered, data, parameters=state["blocks"], batch_size=trunk_batch_size())
         views = (
-            each(view, identity=[TRUNK_VERSION, source, repr(view)], label=self.name, keep=self._select)
+            each(view, identity=[TRUNK_VERSION, repr(view)], label=self.name, keep=self._select)
             for view in self._views
         )
         features = reduce(operator.iadd, views)

@@ -6,6 +6,7 @@ import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import jax
@@ -47,6 +48,10 @@ class Composite(Stage):
     @property
     def uses_labels(self) -> bool:  # type: ignore[override]
         return any(stage.uses_labels for _, stage in self.parts)
+
+    @property
+    def on_host(self) -> bool:  # type: ignore[override]
+        return any(stage.on_host for _, stage in self.parts)
 
     @property
     def chooses(self) -> bool:
@@ -91,6 +96,18 @@ def stage_key(key: PRNGKeyArray, name: str) -> PRNGKeyArray:
     return jax.random.fold_in(key, zlib.crc32(name.encode()) >> 1)
 
 
+def fit_before_judging(stage: Stage, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
+    """Fits a stage whose outputs the validation view is still to judge.
+
+    A stage that is features and head in one, as `Fusion` is, ends by training on that view, so it gets none.
+    """
+    if type(stage) is Chain:
+        return stage.fit_and_keep(key, data, is_judged=True)[:2]
+    return stage.fit(
+        key, data if stage.split_head()[0] is None else dataclasses.replace(data, validation=None)
+    )
+
+
 def pass_through(stage: Stage, state: PyTree, data: Data) -> Data:
     """The data after a fitted stage: kept if it is no larger than before, else computed when read."""
     after = stage.transform(state, data)
@@ -107,25 +124,25 @@ class Chain(Composite):
         return all(stage.makes_images for _, stage in self.parts)
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-        return self._fit(key, data)[:2]
+        return self.fit_and_keep(key, data)[:2]
 
-    def fit_and_pass(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info, Data]:
-        """Also gives the data after the last stage, without passing it through the others again."""
-        states, infos, data = self._fit(key, data)
-        name, last = self.parts[-1]
-        return states, infos, last.transform(states[name], data)
-
-    def _fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info, Data]:
+    def fit_and_keep(
+        self, key: PRNGKeyArray, data: Data, is_judged: bool = False
+    ) -> tuple[PyTree, Info, Data]:
+        """Also gives the data that entered the last stage. `is_judged` is as in `fit_before_judging`."""
         states, infos, borrowed = {}, {}, False
         for position, (name, stage) in enumerate(self.parts):
-            rest = Chain(self.parts[position + 1 :])
+            rest, own_key = Chain(self.parts[position + 1 :]), stage_key(key, name)
             if stage.uses_labels and rest.chooses and data.validation is None:
                 # Behind a stage that has seen the labels, only images it has not seen show the true error.
                 data, borrowed = hold_out(data, _HELD_OUT), True
-            states[name], infos[name] = stage.fit(stage_key(key, name), data)
+            if stage.chooses and not rest.parts:
+                data = data.cached()  # A head reads all its rows, and so may the caller.
+            fit = partial(fit_before_judging, stage) if is_judged or rest.chooses else stage.fit
+            states[name], infos[name] = fit(own_key, data)
             if borrowed and stage.chooses and not rest.chooses and data.validation is not None:
                 data = data.with_validation_joined()
-                states[name], _ = stage.settled(infos[name]).fit(stage_key(key, name), data)
+                states[name], _ = stage.settled(infos[name]).fit(own_key, data)
             if rest.parts:
                 data = pass_through(stage, states[name], data)
         return states, infos, data
@@ -173,7 +190,7 @@ class Concat(Composite):
     """Stages side by side on the same input. Make one with `concat`."""
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-        fits = {name: stage.fit(stage_key(key, name), data) for name, stage in self.parts}
+        fits = {name: fit_before_judging(stage, stage_key(key, name), data) for name, stage in self.parts}
         return {name: fit[0] for name, fit in fits.items()}, {name: fit[1] for name, fit in fits.items()}
 
     def apply(self, state: PyTree, x: Array) -> Array:

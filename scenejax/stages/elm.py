@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from typing import Self
 
@@ -16,7 +15,9 @@ from scenejax.data.splits import hold_out
 from scenejax.ops.kernels import kernel_among, kernel_between, kernel_root
 from scenejax.ops.products import exact_matmul, gram
 from scenejax.ops.ridge import (
+    DEFAULT_RIDGE,
     Chosen,
+    Folds,
     Judge,
     LeftOut,
     Moments,
@@ -37,14 +38,16 @@ from scenejax.stages.head_inputs import (
     standardized,
     support_rows,
 )
-from scenejax.stages.held_out import judge
+from scenejax.stages.held_out import USUAL_INVERSE_TEMPERATURE, balanced_folds, groups_per_class, judge
 from scenejax.stages.registry import register
 from scenejax.stages.solved import Problem, Solved
 
 RIDGES = np.logspace(-3, 2.5, 12).astype(np.float32)
 _MOST_HIDDEN = 16_000
 _MOST_JUDGED_ROWS = 4000
-_FALLBACK_RIDGE = 1.0
+# With fewer groups in a class than this, leaving out single rows is biased against their class.
+_FEW_GROUPS = 20
+_WITHOUT_EVIDENCE = {"ridge": DEFAULT_RIDGE, "sharpness": USUAL_INVERSE_TEMPERATURE, "held_out_score": 0.0}
 _SOLVE_COST = 8
 
 
@@ -63,8 +66,9 @@ class ELM(Solved):
             many of them (Nyström).
         kernel: `None`, "rbf" or "linear".
         gamma: The RBF kernel is exp(−γ‖a − b‖²), on features scaled to a mean squared length of 1.
-        ridge: The penalty, relative to the mean squared length of the hidden rows. `None` chooses it by
-            squared error: on the validation view if there is one, else by leaving one out.
+        ridge: The penalty, relative to the mean squared length of the hidden rows. `None` starts at 0.1, and
+            moves as far as the held-out squared error gives reason to: on the validation view if there is
+            one, else on training images that are left out in turn.
         standardize: Give each feature the same spread. Turn it off to keep the `weight` of each `Backbone`.
         balance: Raises rare classes: each class's score is multiplied by its rarity to this power, up to 1.
         sharpness: Probabilities are softmax(sharpness × scores). A fit that chooses the ridge finds this too.
@@ -95,27 +99,36 @@ class ELM(Solved):
     def _ridges(self) -> np.ndarray:
         return RIDGES if self.ridge is None else np.array([self.ridge], np.float32)
 
-    def _must_hold_out(self, data: Data) -> bool:
-        """A row that is left out still has its group in the fit, so with many groups, hold out whole ones."""
-        return self.chooses and data.validation is None and _alone(data).mean() < 0.5
+    def _left_out(self, data: Data) -> LeftOut | Folds | None:
+        """The training rows that choose the ridge, if no validation view does. There may be none."""
+        if not self.chooses or data.validation is not None:
+            return None
+        _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
+        alone = np.flatnonzero(sizes[group_of] == 1)
+        is_grouped = len(alone) < len(data) / 2
+        # Folds need the kernel's whole inverse, which takes three times as long.
+        if (is_grouped or groups_per_class(data) < _FEW_GROUPS) and len(data) <= MOST_EXACT_ROWS // 3:
+            fold_of, is_scored = balanced_folds(data, len(data))
+            return Folds(np.flatnonzero(is_scored), _targets(data)[is_scored], fold_of)
+        # A row that is left out alone would still have its copies in the fit.
+        rows = alone[:0] if is_grouped else alone[:: -(-len(alone) // _MOST_JUDGED_ROWS)]
+        return LeftOut(rows, _targets(data.take(rows)))
 
     def pose(self, key: PRNGKeyArray, data: Data) -> Problem | None:
-        """The dual form, if it is the smaller one."""
+        """The dual form, if it is the smaller one or folds need it."""
         most = {None: self.hidden, "linear": min(math.prod(data.shape), MOST_EXACT_ROWS)}
-        if len(data) > most.get(self.kernel, MOST_EXACT_ROWS) or self._must_hold_out(data):
+        left_out = self._left_out(data)
+        is_dual = isinstance(left_out, Folds) or len(data) <= most.get(self.kernel, MOST_EXACT_ROWS)
+        if not is_dual or (left_out and not left_out.rows.size):
             return None
-        layer, held = self._layer(key, data), self._held(data)
-        others = None if held is None or data.validation is None else flat_rows(held)
+        layer, held = self._layer(key, data), self._held(data, left_out)
+        others = None if held is None or left_out else flat_rows(held)
         if self.kernel == "rbf":
             kernel = kernel_among("rbf", layer["support"], self.gamma)
             unseen = None if others is None else _hidden_layer("rbf", layer, others, self.gamma)
         else:
             kernel, unseen = _hidden_products(self.kernel, layer, flat_rows(data), others)
-        judges: Judge = None
-        if held is not None:
-            judges = (
-                LeftOut(_judged(data), _targets(held)) if others is None else Unseen(unseen, _targets(held))
-            )
+        judges = left_out if held is None or left_out else Unseen(unseen, _targets(held))
         return Problem((kernel, _targets(data), self._ridges, judges), layer)
 
     @staticmethod
@@ -123,16 +136,16 @@ class ELM(Solved):
         return dual_ridge(*arrays)
 
     def conclude(self, key: PRNGKeyArray, data: Data, solved: Problem | None) -> tuple[PyTree, Info]:
-        if self._must_hold_out(data):
+        left_out = self._left_out(data)
+        if left_out and not left_out.rows.size:
             parts = hold_out(data)
-            info = {"ridge": _FALLBACK_RIDGE} if parts.validation is None else self.fit(key, parts)[1]
+            info = dict(_WITHOUT_EVIDENCE) if parts.validation is None else self.fit(key, parts)[1]
             return self.settled(info).fit(key, data)[0], info
 
         state = self._layer(key, data) if solved is None else solved.kept
-        held = self._held(data)
+        held = self._held(data, left_out)
         if solved is None:
-            kind = LeftOut if data.validation is None else Unseen
-            [(place, fit, guesses)] = self._solve_primal(state, data, [held], kind)
+            place, fit, guesses = self._solve_primal(state, data, held, LeftOut if left_out else Unseen)
         else:
             place, fit, guesses = solved.arrays
             fit = fit if self.kernel == "rbf" else _from_dual(self.kernel, state, flat_rows(data), fit)
@@ -145,20 +158,11 @@ class ELM(Solved):
         state |= {"beta": beta * rarity, "bias": (intercept - centre @ weights) * rarity}
         return state, {"ridge": float(f"{self._ridges[int(place)]:.3g}"), **info}
 
-    def leave_one_out(self, key: PRNGKeyArray, data: Data) -> Float[np.ndarray, "n classes"]:
-        """Each row's scores from a fit that left it out. `ridge` must be set."""
-        if (problem := self.pose(key, data)) is not None:
-            return np.asarray(dual_ridge(*problem.arrays[:3], LeftOut(np.arange(len(data)), 0)).guesses)
-        each = self._solve_primal(self._layer(key, data), data, in_parts(data), LeftOut)
-        return np.concatenate([np.asarray(chosen.guesses) for chosen in each])
-
-    def _held(self, data: Data) -> Data | None:
+    def _held(self, data: Data, left_out: LeftOut | Folds | None) -> Data | None:
         """The rows that choose the ridge: validation images, or training images to leave out."""
-        if not self.chooses:
-            return None
-        return (
-            data.take(_judged(data)) if data.validation is None else data.validation.sample(_MOST_JUDGED_ROWS)
-        )
+        if self.chooses and data.validation is not None:
+            return data.validation.sample(_MOST_JUDGED_ROWS)
+        return None if left_out is None else data.take(left_out.rows)
 
     def _layer(self, key: PRNGKeyArray, data: Data) -> dict[str, np.ndarray]:
         """The standardisation, and the random weights or the kernel's support rows."""
@@ -178,9 +182,9 @@ class ELM(Solved):
         return state | {"support": support, "root": np.asarray(kernel_root(own))}
 
     def _solve_primal(
-        self, state: PyTree, data: Data, judges: Iterable[Data | None], kind: type[Unseen | LeftOut]
-    ) -> Iterator[Chosen]:
-        """Solves once for each judge. It sums over batches, so memory does not grow with the rows."""
+        self, state: PyTree, data: Data, held: Data | None, kind: type[Unseen | LeftOut]
+    ) -> Chosen:
+        """It sums over batches, so memory does not grow with the rows."""
         state = jax.device_put(state)
 
         def hidden(part: Data) -> Array:
@@ -189,10 +193,9 @@ class ELM(Solved):
         shift = np.mean(np.asarray(hidden(data.sample(256))), 0, keepdims=True)
         each = (moments(hidden(part) - shift, _targets(part)) for part in in_parts(data))
         sums = reduce(_added, each)
-        for held in judges:
-            rows = held and np.concatenate([np.asarray(hidden(part)) - shift for part in in_parts(held)])
-            chosen = primal_ridge(sums, self._ridges, None if held is None else kind(rows, _targets(held)))
-            yield chosen._replace(fit=chosen.fit._replace(centre=chosen.fit.centre + shift[0]))
+        rows = held and np.concatenate([np.asarray(hidden(part)) - shift for part in in_parts(held)])
+        chosen = primal_ridge(sums, self._ridges, None if held is None else kind(rows, _targets(held)))
+        return chosen._replace(fit=chosen.fit._replace(centre=chosen.fit.centre + shift[0]))
 
     def apply(self, state: PyTree, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
         hidden = _hidden_layer(self.kernel, state, x.reshape(len(x), -1), self.gamma)
@@ -202,17 +205,6 @@ class ELM(Solved):
         width = count if self.kernel and count <= MOST_EXACT_ROWS else self.hidden
         order = min(count, width)
         return Cost(_SOLVE_COST * order**3 + 2 * count * width * order, 2000 * width)
-
-
-def _alone(data: Data) -> np.ndarray:
-    _, group_of, sizes = np.unique(data.groups, return_inverse=True, return_counts=True)
-    return sizes[group_of] == 1
-
-
-def _judged(data: Data) -> np.ndarray:
-    """The rows whose leave-one-out error chooses the ridge."""
-    alone = np.flatnonzero(_alone(data))
-    return alone[:: -(-len(alone) // _MOST_JUDGED_ROWS)]
 
 
 def _targets(data: Data) -> Float[np.ndarray, "n classes"]:

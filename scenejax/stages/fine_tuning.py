@@ -24,7 +24,7 @@ from scenejax.runtime.threads import stop_if_abandoned
 from scenejax.stages.base import Info
 from scenejax.stages.fusion_inputs import Activations, Augmentation
 from scenejax.stages.fusion_steps import Batch, optimizer_of, train_step, validation_step
-from scenejax.stages.held_out import sharpness
+from scenejax.stages.held_out import inverse_temperature
 from scenejax.stages.pretrained import load_weights
 from scenejax.stages.trained import Diverged
 from scenejax.training import loop
@@ -226,4 +226,4 @@ class FineTuning:
         saved = {**saved, **jax.device_get({"params": params, "moments": jax.tree.leaves(state.moments)})}
         scores = np.concatenate([each[: stage.batch_size] for each in logits])[: len(validation)]
         results = float(state.score), hits / len(validation), loss / len(validation)
-        return saved, Epoch(*results, rate, thawed, sharpness(scores, validation.labels))
+        return saved, Epoch(*results, rate, thawed, inverse_temperature(scores, validation.labels, usual=1))

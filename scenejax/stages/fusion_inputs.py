@@ -69,22 +69,12 @@ class Activations:
     def of(
         data: Data, name: str, weights: PyTree, cut: int, size: int, precision: str, views: Sequence[PyTree]
     ) -> "Activations":
-        source = np.asarray(weights["digest"]).tobytes().hex()
         rows = [
             remembered(
                 data,
                 _Lower(name, size),
                 (weights["blocks"][:cut], view),
-                identity=[
-                    TRUNK_VERSION,
-                    source,
-                    name,
-                    cut,
-                    size,
-                    precision,
-                    view[0].tolist(),
-                    float(view[1]),
-                ],
+                identity=[TRUNK_VERSION, name, size, precision],
                 batch_size=trunk_batch_size(),
                 label=f"{name}, view {number}",
             )

@@ -1,15 +1,36 @@
 """What a head learns from its scores for images that it did not train on."""
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
+from scenejax.data.dataset import Data
+from scenejax.data.splits import folds
 from scenejax.stages.base import Info
 
 Scores = Float[np.ndarray, "n classes"]
 Labels = Int[np.ndarray, " n"]
 
-_SHARPNESSES = np.geomspace(0.1, 200, 100)
+# It suits scores that were fitted to targets of 0 and 1.
+USUAL_INVERSE_TEMPERATURE = 14.0
+# The prior is Student's t on the logarithm. Its heavy tails let clear evidence overrule it.
+_PRIOR_SCALE, _PRIOR_DEGREES = 0.25, 3
+_INVERSE_TEMPERATURES = np.geomspace(0.1, 200, 100)
 _MOST_VALUES = 2**18
+
+
+def groups_per_class(data: Data) -> int:
+    return round(len(np.unique(data.groups)) / len(np.unique(data.labels)))
+
+
+def balanced_folds(data: Data, most: int) -> tuple[Int[np.ndarray, " n"], Bool[np.ndarray, " n"]]:
+    """Each row's fold, and whether its class is also outside that fold, so that the row can be scored.
+
+    Leaving out one image of a tiny set would make its class the rarest, and so the least likely. Each fold
+    therefore takes about as much from every class.
+    """
+    fold_of = folds(data, max(min(groups_per_class(data), most), 2))
+    labels_by_fold = np.unique([data.labels, fold_of], axis=1)[0]
+    return fold_of, np.bincount(labels_by_fold)[data.labels] > 1
 
 
 def margins(scores: Scores, labels: Labels) -> Float[np.ndarray, " n"]:
@@ -24,22 +45,26 @@ def smoothed_accuracy(scores: Scores, labels: Labels) -> float:
     return float(np.mean(1 + np.tanh(4 * lead / (np.abs(lead).mean() + 1e-12))) / 2)
 
 
-def sharpness(scores: Scores, labels: Labels) -> float:
-    """The factor under which softmax(factor × scores) gives the true labels the highest likelihood.
+def inverse_temperature(scores: Scores, labels: Labels, usual: float = USUAL_INVERSE_TEMPERATURE) -> float:
+    """The factor under which softmax(factor × scores) gives calibrated probabilities.
 
-    One imagined mistake keeps it finite where there are no real ones, as in Platt's method.
+    It is the posterior mean of the factor's logarithm, so with few rows it stays near `usual`.
     """
-    stride = -(-scores.size // _MOST_VALUES)
+    stride = max(-(-scores.size // _MOST_VALUES), 1)
     below = (scores - scores.max(1, keepdims=True))[::stride]
-    true = below[np.arange(len(below)), labels[::stride]]
-    imagined = np.sort(below, 1)[:, -2].mean() / 2
-    losses = [np.log(np.exp(s * below).sum(1)).sum() - s * (true.sum() + imagined) for s in _SHARPNESSES]
-    return float(f"{_SHARPNESSES[np.argmin(losses)]:.3g}")
+    true = below[np.arange(len(below)), labels[::stride]].sum()
+    likelihood = [
+        factor * true - np.log(np.exp(factor * below).sum(1)).sum() for factor in _INVERSE_TEMPERATURES
+    ]
+    apart = np.log(_INVERSE_TEMPERATURES / usual) / _PRIOR_SCALE
+    posterior = likelihood - (_PRIOR_DEGREES + 1) / 2 * np.log1p(apart**2 / _PRIOR_DEGREES)
+    mean = np.average(np.log(_INVERSE_TEMPERATURES), weights=np.exp(posterior - posterior.max()))
+    return float(f"{np.exp(mean):.3g}")
 
 
-def judge(scores: Scores, labels: Labels) -> Info:
+def judge(scores: Scores, labels: Labels, usual: float = USUAL_INVERSE_TEMPERATURE) -> Info:
     return {
         "held_out_score": smoothed_accuracy(scores, labels),
         "held_out_accuracy": float(np.mean(scores.argmax(1) == labels)),
-        "sharpness": sharpness(scores, labels),
+        "sharpness": inverse_temperature(scores, labels, usual),
     }

@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
-from scenejax.data.splits import folds
 from scenejax.errors import InputError
 from scenejax.ops.kernels import kernel_among, kernel_between, kernel_root
 from scenejax.ops.products import exact_matmul
@@ -24,7 +23,7 @@ from scenejax.stages.head_inputs import (
     standardized,
     support_rows,
 )
-from scenejax.stages.held_out import judge, smoothed_accuracy
+from scenejax.stages.held_out import USUAL_INVERSE_TEMPERATURE, balanced_folds, judge, smoothed_accuracy
 from scenejax.stages.registry import register
 
 COSTS = (0.3, 3.0, 30.0)
@@ -123,13 +122,15 @@ class SVM(Stage):
         """A fold's rows are left out of the loss, so all folds share the features and are solved together."""
         # With very many rows and classes, one fold is evidence enough.
         tried = self.folds if signs.size * self.folds <= _VALUES_PER_SOLVE else 1
-        fold_of = folds(data, self.folds)
+        fold_of, is_scored = balanced_folds(data, self.folds)
+        tried = min(tried, fold_of.max() + 1)
         cases = [(fold, cost) for fold in range(tried) for cost in range(len(COSTS))]
         problems = [(signs * (fold_of != fold)[:, None], COSTS[cost]) for fold, cost in cases]
         guesses = np.zeros((len(COSTS), *signs.shape), np.float32)
         for (fold, cost), (weights, bias) in zip(cases, _solve(features, problems), strict=True):
             guesses[cost, fold_of == fold] = features[fold_of == fold] @ weights + bias
-        return _best(list(guesses[:, fold_of < tried]), data.take(fold_of < tried))
+        is_scored &= fold_of < tried
+        return _best(list(guesses[:, is_scored]), data.take(is_scored))
 
     def apply(self, state: PyTree, x: Float[Array, "n ..."]) -> Float[Array, "n classes"]:
         x = standardized(state, x)
@@ -150,5 +151,12 @@ def _solve(features: np.ndarray, problems: list[tuple[np.ndarray, float]]) -> li
 
 
 def _best(guesses: list[np.ndarray], held_out: Data) -> Info:
-    best = int(np.argmax([smoothed_accuracy(each, held_out.labels) for each in guesses]))
-    return {"c": COSTS[best], **judge(guesses[best], held_out.labels)}
+    """The middle cost, unless another gets more than one image's worth further."""
+    # Targets of −1 and 1 are twice as far apart as the ELM's.
+    usual = USUAL_INVERSE_TEMPERATURE / 2
+    if not len(held_out):
+        return {"c": COSTS[1], "sharpness": usual, "held_out_score": 0.0}
+    scores = np.array([smoothed_accuracy(each, held_out.labels) for each in guesses])
+    scores[1] += 1 / len(held_out)
+    best = int(scores.argmax())
+    return {"c": COSTS[best], **judge(guesses[best], held_out.labels, usual)}

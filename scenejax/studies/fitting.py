@@ -11,39 +11,61 @@ from typing import ClassVar
 
 import jax
 import numpy as np
+from jaxtyping import Bool
 
 from scenejax.data.dataset import Data
 from scenejax.data.inspection import check
 from scenejax.data.sources import load as load_data
+from scenejax.data.splits import require_classes
+from scenejax.errors import InputError
+from scenejax.model.cross_validation import MOST_FOLDS, cross_validate, doubted_labels
 from scenejax.model.evaluation import Evaluation, calibration_error
 from scenejax.model.fitted import Model
+from scenejax.model.predictions import Predictions
 from scenejax.model.storage import load, model_digest, save
-from scenejax.recipes.methods import METHODS, train
+from scenejax.ops.ridge import DEFAULT_RIDGE
+from scenejax.recipes.methods import FROZEN_METHODS, METHODS, backbone_names, train
 from scenejax.report.page import Example
 from scenejax.report.scored import scored_page, scored_table
-from scenejax.stages.base import require_known
+from scenejax.stages.base import Stage, require_known
 from scenejax.stages.elm import ELM
-from scenejax.stages.held_out import margins
+from scenejax.stages.held_out import balanced_folds
 from scenejax.studies.experiment import Experiment, Outcome, Results
 from scenejax.studies.study import Parts, Study, examples
 
 _SHOWN = 12
+_MOST_NESTED_IMAGES = 1000
 
 
 @dataclass(frozen=True)
 class FitStudy(Study):
-    """What `scenejax fit` does. `method` and `minutes` are as for `recipes.methods.train`."""
+    """What `scenejax fit` does. `method`, `minutes` and `backbone` are as for `recipes.methods.train`."""
 
     needs_validation: ClassVar[bool] = False
 
     method: str = "auto"
     minutes: float | None = None
+    backbone: str | None = None
 
     def __post_init__(self) -> None:
         require_known(self.method, list(METHODS), "method")
+        backbone_names(self.backbone, self.method)
 
     def summary(self, results: Results) -> str:
         return scored_table(results)
+
+    def parts(self, images: Data) -> Parts:
+        """Frozen features with no given test split are cross-validated, and all images are for training."""
+        if self.method not in FROZEN_METHODS or _given_test(images).any():
+            return super().parts(images)
+        require_classes(images)
+        if not balanced_folds(images, MOST_FOLDS)[1].any():
+            raise InputError(
+                f"There are too few images to measure an accuracy: the class {images.classes[0]!r} has 1, "
+                "not counting copies, and so has every other. Add a different image or video to each class."
+            )
+        nothing = images.take(np.arange(0))
+        return Parts(images, nothing, nothing)
 
     def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         began, key = time.monotonic(), jax.random.key(self.seed)
@@ -51,13 +73,26 @@ class FitStudy(Study):
         for finding in findings:
             logging.getLogger(__name__).warning(finding.sentence)
         data = replace(parts.train, validation=parts.validation if len(parts.validation) else None)
-        model, features, found = train(
-            key, data, self.method, minutes=self.minutes, images=len(images), folder=folder
-        )
+        options = {
+            "minutes": self.minutes,
+            "backbone": self.backbone,
+            "images": len(images),
+            "folder": folder,
+        }
+        model, features, found = train(key, data, self.method, **options)  # type: ignore[arg-type]
         save(model, folder / "model", overwrite=True)
         shutil.rmtree(folder / "checkpoints", ignore_errors=True)
-        results, mistakes = _scored(model, parts.test)
-        doubted = _doubted_labels(key, features, images)
+
+        checked = cross_validate(key, _checking_head(model, features, parts), features)
+        shown = images.take(images.rows_of(features)[checked.rows])
+        if len(parts.test):
+            how = "given test split" if _given_test(images).any() else "held-out images"
+            results, mistakes = _scored(model, model.assess(parts.test), parts.test, how)
+        else:
+            results, mistakes = _scored(model, checked.answers, shown, "cross-validation")
+            results["test"]["folds"] = checked.folds
+        second_opinion = Evaluation(model.classes, shown.labels, checked.scores)
+        doubted = examples(second_opinion, shown, doubted_labels(checked, features)[:_SHOWN])
         results |= {
             "seconds": time.monotonic() - began,
             "method": self.method,
@@ -68,6 +103,23 @@ class FitStudy(Study):
             **({"search": found.to_json()} if found else {}),
         }
         return results, partial(scored_page, mistakes=mistakes, doubted=doubted)
+
+
+def _given_test(data: Data) -> Bool[np.ndarray, " n"]:
+    return np.asarray(data.splits) == "test"
+
+
+def _checking_head(model: Model, features: Data, parts: Parts) -> Stage:
+    """The head that is fitted for each fold: the model's own if that gives the accuracy, else a quick one."""
+    if len(parts.test):
+        return ELM(kernel="rbf", ridge=DEFAULT_RIDGE, standardize=False, hidden=2048)
+    head = model.pipeline["head"]
+    # One setting that was chosen on many images flatters no fold, so only few images choose it afresh.
+    return (
+        head
+        if len(features) > _MOST_NESTED_IMAGES
+        else head.with_settings({"ridge" if isinstance(head, ELM) else "c": None})
+    )
 
 
 @dataclass(frozen=True)
@@ -84,7 +136,7 @@ class Scoring(Experiment):
     def run(self, workdir: str | os.PathLike) -> Results:
         began, model = time.monotonic(), load(self.model)
         data = load_data(self.source, model.preparation.size, skip_unreadable=self.skip_unreadable)
-        has_test = (in_test := np.asarray(data.splits) == "test").any()
+        has_test = (in_test := _given_test(data)).any()
         test = (data.take(in_test) if has_test else data).relabelled(model.classes)
         summary = f"{len(test)} images{', the test part of the data' * bool(has_test)}."
         summary += f" {len(data.skipped)} unreadable files were skipped." * bool(data.skipped)
@@ -98,7 +150,7 @@ class Scoring(Experiment):
 
         def work(folder: Path) -> Outcome:
             started = time.monotonic()
-            results, mistakes = _scored(model, test)
+            results, mistakes = _scored(model, model.assess(test), test, "given test split")
             return results | {"seconds": time.monotonic() - started, "data": facts}, partial(
                 scored_page, mistakes=mistakes
             )
@@ -108,23 +160,13 @@ class Scoring(Experiment):
         )
 
 
-def _scored(model: Model, test: Data) -> tuple[Results, list[Example]]:
-    answers = model.assess(test)
+def _scored(model: Model, answers: Predictions, test: Data, how: str) -> tuple[Results, list[Example]]:
     evaluation, sure = Evaluation(model.classes, test.labels, answers.probabilities), ~answers.unsure
     trust = {
+        "estimated_by": how,
         "calibration_error": calibration_error(answers.confidence, evaluation.correct),
         "unsure": float(answers.unsure.mean()),
         "accuracy_when_sure": float(evaluation.correct[sure].mean()) if sure.any() else None,
     }
     results = {"test": evaluation.to_json() | trust, "stages": model.description}
     return results, examples(evaluation, test, evaluation.mistakes(_SHOWN))
-
-
-def _doubted_labels(key: jax.Array, features: Data, images: Data) -> list[Example]:
-    """Training images that a head which has not seen them gives most firmly to another class."""
-    scores = ELM(kernel="rbf", ridge=0.1, standardize=False, hidden=2048).leave_one_out(key, features)
-    # The only image of a class can never be recognised without itself.
-    lead = margins(scores, features.labels) * (np.bincount(features.labels)[features.labels] > 1)
-    worst = np.argsort(lead)[: min(_SHOWN, (lead < 0).sum())]
-    evaluation = Evaluation(features.classes, features.labels, scores)
-    return examples(evaluation, images.take(images.rows_of(features)), worst)

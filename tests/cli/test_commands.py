@@ -164,11 +164,15 @@ def test_restore_writes_copies_and_never_its_input(images, tmp_path):
     )
 
 
-def test_one_label_a_class_is_enough(tmp_path, write_classes, hub_weights):
-    hub_weights("dinov2_small")
-    command = "fit", write_classes(tmp_path / "two", count=2), "--out", tmp_path / "run", "--minutes", 0.001
-    assert "3 training and 3 test images" in scenejax(*command).stderr
-    assert json.loads((tmp_path / "run/results.json").read_text())["test"]["accuracy"] > 0.6
+def test_few_labels_are_cross_validated_and_all_reach_the_model(tmp_path, write_classes, hub_weights):
+    hub_weights("resnet18")
+    command = "fit", write_classes(tmp_path / "two", count=2), "--out", tmp_path / "run"
+    result = scenejax(*command, "--backbone", "ResNet18")
+    assert "Using resnet18 at 224 pixels" in result.stderr and "2-fold cross-validation" in result.stdout
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    assert results["test"]["accuracy"] > 0.6 and results["test"]["images"] == 6
+    assert results["doubted_labels"] == [] and len(sj.load(tmp_path / "run").state["head"]["support"]) == 6
+    assert "Did you mean 'resnet18'" in scenejax(*command, "--backbone", "resnet-18").stderr
     result = scenejax("fit", write_classes(tmp_path / "one", count=1), "--out", tmp_path / "other")
     assert result.exit_code == 2 and "the class 'across' has 1" in result.stderr
 

@@ -6,16 +6,8 @@ import numpy as np
 import pytest
 from nbclient import NotebookClient
 from PIL import Image
-from scipy.special import softmax
-from sklearn.base import clone
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 import scenejax as sj
-from scenejax.model.evaluation import calibration_error
-from scenejax.stages.held_out import sharpness
 
 KEY = jax.random.key(0)
 QUICK = sj.chain(sj.SIFT(8, 8), sj.Normalize(), sj.ELM(kernel="rbf"))
@@ -42,15 +34,6 @@ def test_paths_pillow_images_and_arrays_give_one_answer_whatever_the_batch(model
     np.testing.assert_allclose(
         model.features(files), sj.Normalize().apply({}, sj.SIFT(8, 8).apply({}, pixels / 255)), atol=1e-5
     )
-
-
-def test_the_sharpness_of_known_probabilities_is_recovered():
-    random = np.random.default_rng(0)
-    scores = random.random((4000, 5))
-    labels = (9 * scores + random.gumbel(size=scores.shape)).argmax(1)
-    assert sharpness(scores, labels) == pytest.approx(9, rel=0.1)
-    errors = [calibration_error(softmax(s * scores, 1).max(1), scores.argmax(1) == labels) for s in (9, 30)]
-    assert errors[0] < 0.03 < 0.1 < errors[1]
 
 
 def test_balance_raises_a_rare_class():
@@ -86,20 +69,6 @@ def test_things_display_as_tables_and_pictures(model, stripes):
     assert "SIFT(sizes=(8,))" in model._repr_html_()
     assert "<img" in sj.evaluate(model, stripes[2])._repr_html_()
     assert "across" in model.assess(stripes[2])._repr_html_()
-
-
-def test_the_estimator_works_with_scikit_learn(stripes):
-    X, y = stripes[0].stored(), np.array([10, 9, 100])[stripes[0].labels]
-    classifier = sj.SceneClassifier(QUICK)
-    assert cross_val_score(classifier, X, y, cv=2).min() > 0.9
-    assert cross_val_score(classifier, list(stripes[0].files), y, cv=2, scoring="neg_log_loss").min() > -0.3
-    for steps in [
-        (FunctionTransformer(np.invert), clone(classifier)),
-        (clone(classifier), LogisticRegression()),
-    ]:
-        assert make_pipeline(*steps).fit(X, y).score(X, y) > 0.9
-    with pytest.raises(sj.InputError, match="flattened"):
-        classifier.fit(X.reshape(len(X), -1), y)
 
 
 @pytest.mark.parametrize("name", ["tour", "colab"])

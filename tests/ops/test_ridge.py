@@ -48,7 +48,7 @@ def test_equals_float64(solve, shape):
 
 
 @pytest.mark.parametrize("solve", [dual, primal])
-def test_the_walk_ends_at_the_ridge_that_trying_all_would_choose(solve):
+def test_the_walk_ends_at_the_ridge_that_trying_all_would_choose_under_the_prior(solve):
     ridges, (x, _), places = np.logspace(-2, 2, 9, dtype=np.float32), problem(60, 30), []
     random = np.random.default_rng(0)
     signal, noise = x @ random.standard_normal((30, 3)), random.standard_normal((60, 3))
@@ -57,8 +57,17 @@ def test_the_walk_ends_at_the_ridge_that_trying_all_would_choose(solve):
         alphas = ridges.astype(float) * x.var(0).sum()
         errors = RidgeCV(alphas, store_cv_results=True).fit(x.astype(float), targets).cv_results_.mean((0, 1))
         places.append(int(solve(x, targets, ridges).place))
-        assert places[-1] == errors.argmin()
-    assert min(places) == 0 and max(places) > 6 and len(set(places)) > 4
+        assert places[-1] == (np.log(errors) + (np.arange(9) - 2) ** 2 / 60).argmin()
+    assert min(places) == 0 and max(places) > 4 and len(set(places)) > 4
+
+
+def test_leaving_out_folds_equals_fitting_without_them():
+    (x, targets), fold_of = problem(30, 50), np.arange(30) % 4
+    judge = ridge.Folds(np.arange(30), targets, fold_of)
+    guesses = np.asarray(ridge.dual_ridge(x @ x.T, targets, np.float32([0.3]), judge).guesses)
+    for inside in fold_of == np.arange(4)[:, None]:
+        reference = Ridge(0.3 * x.var(0).sum()).fit(x[~inside], targets[~inside])
+        np.testing.assert_allclose(guesses[inside], reference.predict(x[inside]), atol=1e-4)
 
 
 @pytest.mark.parametrize("solve", [dual, primal])

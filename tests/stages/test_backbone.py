@@ -80,6 +80,15 @@ def test_the_cache_is_keyed_by_content_weights_and_settings(stripes, computed, t
     assert computed == [6, 1, 6, 6, 6, 6]
 
 
+def test_edited_weights_do_not_poison_the_cache(stripes, computed):
+    data = stripes[2].sample(4)
+    state = SMALL.fit(KEY, data)[0]
+    edited = SMALL.transform(jax.tree.map(lambda weights: 0.9 * weights, state), data).array()
+    real = SMALL.transform(state, data).array()
+    assert np.abs(edited - real).max() > 0.1
+    np.testing.assert_allclose(real, SMALL.apply(state, data.array()), atol=2e-3)
+
+
 def test_a_damaged_cache_is_rebuilt(stripes, computed, tmp_path):
     data = stripes[2].sample(4)
     expected = features(SMALL, data)

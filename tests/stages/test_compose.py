@@ -66,3 +66,10 @@ def test_a_users_stage_saves_and_loads(stripes, tmp_path):
 def test_mistakes_are_named(make, message):
     with pytest.raises(sj.InputError, match=message):
         make()
+
+
+def test_a_chain_is_on_the_host_if_any_part_is():
+    keypoints = sj.chain(sj.Shrink(16), sj.concat(sj.SIFT(keypoints=True)))
+    assert keypoints.on_host and not sj.chain(sj.SIFT()).on_host
+    with pytest.raises(sj.InputError, match="differentiated"):
+        sj.JointSRCNN(features=keypoints)

@@ -1,0 +1,66 @@
+"""Honest predictions for training images: each comes from a head that saw neither it nor its copies."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int, PRNGKeyArray
+
+from scenejax.data.dataset import Data
+from scenejax.model.familiarity import familiarity, is_unfamiliar
+from scenejax.model.predictions import Predictions, probabilities
+from scenejax.runtime.progress import progress_bar
+from scenejax.stages.base import Stage
+from scenejax.stages.held_out import balanced_folds, inverse_temperature, margins
+
+MOST_FOLDS = 5
+# A label is doubted only if its class keeps this many other groups, and another is this many times as likely.
+_LEAST_GROUPS, _LEAST_ODDS = 5, 20
+_LEAST_CLARITY = 0.8
+
+
+class CrossValidation(NamedTuple):
+    """`rows` leaves out the images of a class that lies in one fold, since no head could know it."""
+
+    rows: Int[np.ndarray, " scored"]
+    scores: Float[np.ndarray, "scored classes"]
+    answers: Predictions
+    folds: int
+
+
+def cross_validate(key: PRNGKeyArray, head: Stage, features: Data) -> CrossValidation:
+    """Fits `head` again for each fold, on `features` that no label has shaped."""
+    fold_of, is_scored = balanced_folds(features, MOST_FOLDS)
+    scores = np.zeros((len(features), len(features.classes)), np.float32)
+    chances, unfamiliar = np.zeros(scores.shape), np.zeros(len(features), bool)
+    folds = np.unique(fold_of[is_scored])
+    with progress_bar("Cross-validating", len(folds)) as bar:
+        for fold in folds:
+            inside = fold_of == fold
+            rest, held = features.take(~inside), features.take(inside)
+            state, info = head.fit(key, rest)
+            scores[inside] = head.transform(state, held).array()
+            chances[inside] = probabilities(scores[inside], getattr(head.settled(info), "sharpness", None))
+            unfamiliar[inside] = is_unfamiliar(familiarity(rest), held.array())
+            bar.update()
+    answers = Predictions(features.classes, chances[is_scored], unfamiliar[is_scored])
+    return CrossValidation(np.flatnonzero(is_scored), scores[is_scored], answers, len(folds))
+
+
+def doubted_labels(checked: CrossValidation, features: Data) -> Int[np.ndarray, " doubted"]:
+    """The places in `checked` whose labels there is real evidence against, the worst first.
+
+    Such an image looks like another class about as clearly as most look like their own. Hard cases do not.
+    """
+    labels = features.labels[checked.rows]
+    lead = margins(checked.scores, labels)
+    if not (lead > 0).any():
+        return np.zeros(0, int)
+    first_of_group = np.unique(features.groups, return_index=True)[1]
+    groups = np.bincount(features.labels[first_of_group], minlength=len(features.classes))
+    is_doubted: Bool[np.ndarray, " scored"] = (
+        (groups[labels] > _LEAST_GROUPS)
+        & (-lead * inverse_temperature(checked.scores, labels) > np.log(_LEAST_ODDS))
+        & (-lead > _LEAST_CLARITY * np.median(lead[lead > 0]))
+    )
+    worst_first = np.argsort(lead, kind="stable")
+    return worst_first[is_doubted[worst_first]]
