@@ -8,6 +8,8 @@ from scenejax.data.folders import loose_files, subfolders
 from scenejax.data.spelling import folded, letters, names_packing, names_unlabelled, split_named, splits_among
 from scenejax.errors import InputError
 
+_HELD_OUT = ("eval", "evaluation", "holdout", "heldout")
+
 
 def descent(folder: Path, in_split: bool = False) -> list[Path]:
     """A folder, and each one below it that lies there alone and only wraps what it holds."""
@@ -37,10 +39,11 @@ def require_class_level(parent: Path, folders: Sequence[Path]) -> None:
 
 def _named_like_parts(names: list[str]) -> str | None:
     splits = splits_among(names)
-    aside = [name for name in names if name in splits or names_unlabelled(name)]
-    # One "train" beside "bus" is a class, and so is "test" beside "control".
-    if len({splits.get(name) for name in aside}) > 1 and 2 * len(aside) > len(names):
-        return f"{aside[0]!r} and {aside[1]!r} are named like splits"
+    aside = [name for name in names if name in splits or names_unlabelled(name) or letters(name) in _HELD_OUT]
+    # One "train" beside "bus" is a class, and so are "train track" and "test track" among many others.
+    suspects = aside if 2 * len(aside) > len(names) else list(filter(split_named, names))
+    if len({splits.get(name) for name in suspects}) > 1:
+        return f"{suspects[0]!r} and {suspects[1]!r} are named like splits"
     if len(names) > 1 and all(name in splits or names_packing(name) for name in names):
         return f"{names[0]!r} and {names[1]!r} are named like parts of a set"
     return None

@@ -38,10 +38,8 @@ class FileFinder:
         except OSError:  # An address may be too long for a file's name.
             moved = True
         matches = self._matches(written, moved)
-        if len(matches) > 1 and split:
-            folders = {match: match.relative_to(self._folder).parts[:-1] for match in matches}
-            splits = splits_among(name for names in folders.values() for name in names)
-            matches = [match for match in matches if split in map(splits.get, folders[match])] or matches
+        if split:
+            matches = self._in_split(matches, split)
         if len(matches) > 1:
             first, second = (match.relative_to(self._folder).as_posix() for match in matches[:2])
             raise InputError(
@@ -49,6 +47,14 @@ class FileFinder:
                 "with its folder and extension."
             )
         return matches[0] if matches else file
+
+    def _in_split(self, matches: list[Path], split: str) -> list[Path]:
+        """Competitions number their training and test images alike, so `1` of train.csv is not test/1.jpg."""
+        folders = {match: match.parts[len(self._folder.parts) : -1] for match in matches}
+        named = splits_among(name for names in folders.values() for name in names)
+        splits = {match: set(map(named.get, names)) for match, names in folders.items()}
+        own = [match for match in matches if split in splits[match]]
+        return own or [match for match in matches if split != "train" or "test" not in splits[match]]
 
     def _matches(self, written: str, moved: bool) -> list[Path]:
         if is_address := bool(_ADDRESS.match(written)):

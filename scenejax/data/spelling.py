@@ -28,14 +28,14 @@ _UNLABELLED = re.compile(
 
 
 def folded(text: str) -> str:
-    """The same for all spellings that differ only in letter case, spaces, or how accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    """The same for spellings that differ only in letter case, spaces, Unicode form or a last full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def usual_spellings(labels: Iterable[str]) -> dict[str, str]:
     """The most usual spelling of each label, under its folded form."""
     counts = Counter(labels)
-    rarest_first = sorted(counts, key=lambda label: (counts[label], label.swapcase()))
+    rarest_first = sorted(counts, key=lambda label: (counts[label], -len(label), label.swapcase()))
     return {folded(label): unicodedata.normalize("NFC", label).strip() for label in rarest_first}
 
 

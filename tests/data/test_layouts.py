@@ -108,6 +108,8 @@ def test_a_competition_gives_only_its_true_labels(tmp_path):
     make(tmp_path, ["train/1.jpg", "train/2.jpg", "test/1.jpg"], tables)
     expected = {"train/1.jpg": ("field", None), "train/2.jpg": ("forest", None)}
     assert read(tmp_path) == read(tmp_path / "train.csv") == expected
+    (tmp_path / "train/1.jpg").unlink()
+    assert set(read(tmp_path)) == {"1", "train/2.jpg"}
 
 
 def test_one_split_may_have_folders_and_another_a_table(tmp_path):
@@ -156,6 +158,8 @@ def test_the_class_is_found_at_its_level(files, level, tmp_path):
     [
         ("train/a.jpg test/a.jpg", "'test' and 'train' are named like splits"),
         ("train/a.jpg test/a.jpg extra/a.jpg", "named like splits"),
+        ("train/a.jpg eval/a.jpg", "named like splits"),
+        ("train/a.jpg test/a.jpg extra/a.jpg more/a.jpg", "named like splits"),
         ("cats_train/a.jpg cats_test/a.jpg", "named like splits"),
         ("train/train/a.jpg test/test/a.jpg", "have no class"),
         ("train/train/a/1.jpg train/val/a/1.jpg test/a/1.jpg", "named like splits"),

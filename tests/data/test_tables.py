@@ -22,6 +22,7 @@ VARIANTS = {
     "title": f"Labels, 2026\n\n{CLEAN}".encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "letter case": CLEAN.replace("NA/01.png,NA,test", "na/01.PNG,na,Testing").encode(),
+    "full-width letters and a full stop": CLEAN.replace("NA,test", "NA.,ｔｅｓｔ").encode(),
     "decomposed accents": CLEAN.replace("é", "e\u0301").encode(),
     "another order, and a repeat": (
         CLEAN.replace("NA/00.png,NA,train,x,1.5\n", "") + "./NA/00.png,NA,train,x,1.5\n" * 2
