@@ -37,7 +37,7 @@ def download_file(url: str, file: Path) -> None:
 @contextmanager
 def partial_download(source: str) -> Iterator[Path]:
     """A folder in the cache that outlives a broken download, and is deleted once the block has succeeded."""
-    folder = cache_folder("sets") / f"{fingerprint(source)}.partial"
+    folder = cache_folder("sets", "downloads") / f"{fingerprint(source)}.partial"
     with FileLock(folder.with_suffix(".lock")):
         folder.mkdir(exist_ok=True)
         yield folder
