@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scenejax.errors import InputError, printable
-from scenejax.runtime.cache import enable_compilation_cache
+from scenejax.runtime.cache import cache_root, enable_compilation_cache
+from scenejax.runtime.disk import is_disk_full
 
 if TYPE_CHECKING:
     from scenejax.studies.experiment import Experiment
@@ -25,11 +26,24 @@ def complain(message: object) -> None:
     print(*map(printable, str(message).split("\n")), sep="\n", file=sys.stderr)
 
 
+def _in_words(error: Exception) -> str:
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    if not is_disk_full(error):
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    place, advice = error.filename or "the output", "Free some space"
+    if Path(place).is_relative_to(cache_root()):
+        place = f"the cache {cache_root()}"
+        advice = "Free some space, run `scenejax cache --clear`, or set SCENEJAX_CACHE to another folder"
+    return f"Cannot write {place}, as the disk is full ({error.strerror}). {advice}. Then try again."
+
+
 def _repeat_lost_interrupt(lost: Any) -> None:
     """Python drops a Ctrl-C that lands in a callback of the garbage collector, where JAX has one."""
     if lost.exc_type is KeyboardInterrupt:
         threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
-    else:
+    # After a failed save, TensorStore reports this of each write that was still under way.
+    elif str(lost.exc_value) != "Event loop is closed":
         sys.__unraisablehook__(lost)
 
 
@@ -52,7 +66,9 @@ def entry_point(
     except BrokenPipeError:
         os._exit(FAULT)  # The reader has all that it wants, and a normal exit would write again.
     except (InputError, OSError) as error:
-        complain(f"Error: {error}")
+        complain(f"Error: {_in_words(error)}")
+        if is_disk_full(error):
+            earlier_hook = sys.unraisablehook  # Writes may go on failing until the process has ended.
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAULT)
     except KeyboardInterrupt:
         complain(f"\nStopped. {after_interrupt}")

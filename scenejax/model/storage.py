@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import jax
 
 from scenejax.data.decoding import Preparation
 from scenejax.errors import InputError
+from scenejax.model.consistency import check_seal, check_shapes, is_sealed, seal
 from scenejax.model.fitted import Model
 from scenejax.runtime.array_store import read_arrays, write_arrays
-from scenejax.runtime.atomic import recover_folder, replacing_folder, write_json
+from scenejax.runtime.atomic import recover, replacing_folder, write_json
 from scenejax.runtime.hosts import is_first_host
 from scenejax.stages.registry import from_json, to_json
 from scenejax.stages.trained import Diverged, is_finite
@@ -33,11 +35,9 @@ def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) ->
     if not is_first_host():
         return
     folder = Path(folder).expanduser().resolve()
+    recover(folder)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        if not (folder / _DESCRIPTION).is_file() or {p.name for p in folder.glob("[!.]*")} - {
-            _DESCRIPTION,
-            "arrays",
-        }:
+        if not _holds_only_a_model(folder):
             raise InputError(f"{folder} holds something other than a model. Choose another folder.")
         if not overwrite:
             raise InputError(f"{folder} already holds a model. Pass overwrite=True to replace it.")
@@ -55,12 +55,25 @@ def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) ->
             draft / "arrays", {"state": model.state, "familiarity": model.familiarity}
         )
         write_json(draft / _DESCRIPTION, description)
+        seal(draft / "arrays", description)
+        if folder.is_dir():  # Hidden files, such as a .git folder, are not ours to delete.
+            ours = {str(folder): (_DESCRIPTION, "arrays")}
+            shutil.copytree(folder, draft, True, lambda at, _: ours.get(str(at), ()), dirs_exist_ok=True)
+
+
+def _holds_only_a_model(folder: Path) -> bool:
+    """Other libraries write a model.json too."""
+    return (
+        (folder / _DESCRIPTION).is_file()
+        and {path.name for path in folder.glob("[!.]*")} <= {_DESCRIPTION, "arrays"}
+        and ((folder / "arrays").is_dir() or b'"pipeline"' in (folder / _DESCRIPTION).read_bytes())
+    )
 
 
 def _model_folder(folder: str | os.PathLike) -> Path:
     folder = Path(folder).expanduser().resolve()
     for place in (folder, folder / "model"):
-        recover_folder(place)
+        recover(place)
     if (folder / "model" / _DESCRIPTION).is_file():
         folder /= "model"
     if not (folder / _DESCRIPTION).is_file():
@@ -83,11 +96,17 @@ def load(folder: str | os.PathLike) -> Model:
                 f"{folder} has model format {description['format']}, and this scenejax reads up to "
                 f"{FORMAT_VERSION}. Upgrade scenejax."
             )
-        pipeline, preparation = from_json(description["pipeline"]), Preparation(**description["preparation"])
+        pipeline = from_json(description["pipeline"])
+        if sealed := is_sealed(folder / "arrays"):
+            check_seal(folder / "arrays", description)
+        preparation = Preparation(**description["preparation"])
         arrays, classes = read_arrays(folder / "arrays", description["arrays"]), tuple(description["classes"])
-        return Model(
+        model = Model(
             pipeline, arrays["state"], classes, preparation, description["info"], arrays["familiarity"]
         )
+        if not sealed:
+            check_shapes(folder, model, model_digest(folder))
+        return model
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -1,7 +1,13 @@
 """A pytree of arrays on disk: an Orbax checkpoint, and a layout that JSON can hold. Nothing is pickled."""
 
+import errno
+import logging
+import os
+import tempfile
 import threading
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +16,11 @@ import numpy as np
 from jaxtyping import PyTree
 
 from scenejax.errors import InputError
+from scenejax.runtime.disk import FULL_DISK_CODES, reserve
 
 # Orbax numbers its operations with one counter for the process, so two at once miss each other's signals.
 _ONE_AT_A_TIME = threading.Lock()
+_METADATA_BYTES = 2**17
 
 
 def write_arrays(folder: Path, tree: PyTree) -> Any:
@@ -22,11 +30,16 @@ def write_arrays(folder: Path, tree: PyTree) -> Any:
     arrays: dict[str, np.ndarray] = {}
     layout = _describe(tree, arrays)
     if arrays:
+        # TensorStore's threads go on writing after one has failed, so it is best that none does.
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder.parent) as trial:
+            reserve(trial, sum(array.nbytes for array in arrays.values()) + _METADATA_BYTES, folder.parent)
         try:
-            with _ONE_AT_A_TIME, _checkpointer(ocp.StandardCheckpointHandler) as checkpointer:
+            with _checkpointer(ocp.StandardCheckpointHandler) as checkpointer:
                 checkpointer.save(folder, arrays)
         except Exception as error:  # TensorStore reports a full disk as ValueError.
-            raise OSError(f"Cannot write {folder.parent}. Is the disk full? ({str(error)[:200]})") from error
+            code = next((code for code in FULL_DISK_CODES if os.strerror(code) in str(error)), errno.EIO)
+            raise OSError(code, f"Cannot write arrays: {os.strerror(code)}", str(folder)) from error
         # Orbax notes the folder's full path there, which a shared model should not give away.
         (folder / "commit_success.txt").write_text("")
     return layout
@@ -37,18 +50,32 @@ def read_arrays(folder: Path, layout: Any) -> PyTree:
     import orbax.checkpoint as ocp
 
     try:
-        with _ONE_AT_A_TIME, _checkpointer(ocp.PyTreeCheckpointHandler) as checkpointer:
+        with _checkpointer(ocp.PyTreeCheckpointHandler) as checkpointer:
             return _rebuild(layout, checkpointer.restore(folder) if folder.is_dir() else {})
     except Exception as error:  # Orbax and TensorStore raise plain Exception for some damage.
         raise ValueError(f"{folder} is damaged") from error
 
 
-def _checkpointer(handler: type) -> Any:
+@contextmanager
+def _checkpointer(handler: type) -> Iterator[Any]:
     """For this process alone. Under `jax.distributed`, Orbax would wait for all the others to call it too."""
     import orbax.checkpoint as ocp
 
     alone = ocp.options.MultiprocessingOptions(jax.process_index(), {jax.process_index()})
-    return ocp.Checkpointer(handler(multiprocessing_options=alone), multiprocessing_options=alone)
+    with _ONE_AT_A_TIME:
+        logging.getLogger("absl").addFilter(_is_not_from_orbax)
+        try:
+            with ocp.Checkpointer(
+                handler(multiprocessing_options=alone), multiprocessing_options=alone
+            ) as made:
+                yield made
+        finally:
+            logging.getLogger("absl").removeFilter(_is_not_from_orbax)
+
+
+def _is_not_from_orbax(record: logging.LogRecord) -> bool:
+    """Each of Orbax's threads logs a traceback of the error that is then raised to us."""
+    return "orbax" not in record.pathname
 
 
 def _facts(array: np.ndarray) -> dict[str, Any]:

@@ -2,18 +2,17 @@
 
 import ctypes
 import math
-import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO, Any
 
 import jax
 import numpy as np
 
-from scenejax.errors import InputError
 from scenejax.runtime.cache import cache_folder
+from scenejax.runtime.disk import reserve
 from scenejax.runtime.population import on_accelerator
 from scenejax.runtime.threads import in_parallel
 
@@ -55,20 +54,15 @@ def allocate(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """An empty array. A large one lives in a file that vanishes with it."""
     if math.prod(shape) * dtype.itemsize <= _MOST_BYTES_IN_MEMORY:
         return np.empty(shape, dtype)
-    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+    with tempfile.TemporaryFile(dir=cache_folder("features")) as file:
         return map_file(file, shape, dtype)
 
 
 def map_file(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype) -> np.memmap:
     """An array in an empty file of the cache. Writing to it on a full disk would kill the process."""
-    needed = math.prod(shape) * dtype.itemsize
-    if needed > shutil.disk_usage(cache_folder()).free:
-        raise InputError(
-            f"This needs {needed / 2**30:.1f} GiB in {cache_folder()}, which has less free. Run "
-            "`scenejax cache --clear`, set SCENEJAX_CACHE to another folder, or choose a smaller size."
-        )
-    if hasattr(os, "posix_fallocate"):
-        os.posix_fallocate(file.fileno(), 0, needed)
+    # A temporary file has a number in place of a name.
+    folder = Path(file.name).parent if isinstance(file.name, str) else cache_folder("features")
+    reserve(file, math.prod(shape) * dtype.itemsize, folder)
     return np.memmap(file, dtype, "w+", shape=shape)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from jaxtyping import PyTree
 
 from scenejax.runtime.array_store import read_arrays, write_arrays
-from scenejax.runtime.atomic import replacing_folder, write_json
+from scenejax.runtime.atomic import recover, replacing_folder, write_json
 
 
 def write_checkpoint(folder: Path, arrays: PyTree, facts: Any) -> None:
@@ -19,8 +19,9 @@ def write_checkpoint(folder: Path, arrays: PyTree, facts: Any) -> None:
 
 def read_checkpoint(folder: Path) -> tuple[PyTree, Any] | None:
     """What was written last, or `None` if it is missing or damaged: training then starts again."""
+    recover(folder)
     try:
         saved = json.loads((folder / "checkpoint.json").read_bytes())
         return read_arrays(folder / "arrays", saved["layout"]), saved["facts"]
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, ValueError, KeyError):
         return None

@@ -97,6 +97,84 @@ def test_a_damaged_or_newer_model_gives_a_message(model, tmp_path, old, new, mes
         sj.load(tmp_path)
 
 
+def edit_description(folder, change):
+    description = json.loads((folder / "model.json").read_text())
+    change(description)
+    (folder / "model.json").write_text(json.dumps(description))
+
+
+def first_stage(description):
+    return description["pipeline"]["settings"]["parts"][0][1]["settings"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d["classes"].reverse(), r"classes differ .* \['across', 'down', 'slant'\]"),
+        (lambda d: d["classes"].append("more"), "classes differ"),
+        (lambda d: d.pop("classes"), "classes differ"),
+        (lambda d: d["preparation"].update(size=48), "preparing images differ"),
+        (lambda d: first_stage(d).update(scale=4), "stages or their settings differ"),
+        (lambda d: first_stage(d).pop("scale"), "stages or their settings differ"),
+    ],
+)
+def test_a_description_that_was_edited_is_refused(model, tmp_path, change, message):
+    sj.save(model, tmp_path)
+    edit_description(tmp_path, lambda description: description["info"].update(note="Notes are free."))
+    assert sj.load(tmp_path).classes == model.classes
+    edit_description(tmp_path, change)
+    with pytest.raises(sj.InputError, match=message):
+        sj.load(tmp_path)
+
+
+def test_another_models_arrays_are_refused(model, tmp_path):
+    sj.save(model, tmp_path / "one")
+    sj.save(replace(model, state=jax.tree.map(np.negative, model.state)), tmp_path / "other")
+    shutil.copy(tmp_path / "one/model.json", tmp_path / "other")
+    with pytest.raises(sj.InputError, match="arrays differ"):
+        sj.load(tmp_path / "other")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d["classes"].pop(), "names 2 classes, and the weights score 3"),
+        (lambda d: d["classes"].append("more"), "names 4 classes"),
+        (lambda d: d.update(classes=["a", "a", "b"]), "not distinct"),
+        (lambda d: d["preparation"].update(channels=3), "do not fit"),
+        (lambda d: d["pipeline"]["settings"]["parts"].pop(1), "do not fit"),
+        (lambda d: d.pop("preparation"), "damaged"),
+    ],
+)
+def test_an_unsealed_description_is_checked_against_the_weights(tmp_path, change, message):
+    folder = shutil.copytree(Path(__file__).parent / "format1/mpso", tmp_path / "model")
+    sj.load(folder)
+    edit_description(folder, change)
+    for _ in range(2):
+        with pytest.raises(sj.InputError, match=message):
+            sj.load(folder)
+
+
+def test_an_unsealed_model_needs_no_head(model, tmp_path):
+    for count, classes in ((1, ()), (2, model.classes)):
+        front = replace(model, pipeline=sj.chain(**dict(model.pipeline.parts[:count])), classes=classes)
+        sj.save(front, tmp_path, overwrite=True)
+        (tmp_path / "arrays/described.json").unlink()
+        assert sj.load(tmp_path).pipeline == front.pipeline
+
+
+def test_overwriting_keeps_hidden_files_and_other_libraries_models(model, tmp_path):
+    sj.save(model, tmp_path)
+    (tmp_path / ".git").mkdir()
+    (tmp_path / ".git/arrays").write_text("mine")
+    sj.save(model, tmp_path, overwrite=True)
+    assert (tmp_path / ".git/arrays").read_text() == "mine"
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs/model.json").write_text('{"learner": {}}')
+    with pytest.raises(sj.InputError, match="something other than a model"):
+        sj.save(model, tmp_path / "theirs", overwrite=True)
+
+
 @pytest.mark.parametrize("recipe", ["mpso", "sparse", "restorers"])
 def test_a_model_stored_in_format_1_opens(recipe):
     """Each folder was written once, by `sj.save`, and must never be written again."""
