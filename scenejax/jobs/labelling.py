@@ -1,25 +1,27 @@
 """Labelling any number of files, a few at a time."""
 
 import csv
+import logging
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from itertools import groupby, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from scenejax.data.folders import is_video
 from scenejax.data.image_cache import read_each
-from scenejax.errors import InputError
+from scenejax.errors import InputError, printable
 from scenejax.jobs.files import Named, named_files, path_cell, text_cell
+from scenejax.jobs.own_file import put_in_place, require_replaceable
 from scenejax.model.fitted import Model
 from scenejax.model.timeline import timeline
-from scenejax.runtime.atomic import replacing_file
+from scenejax.runtime.atomic import replacing_file, scratch_folder
 from scenejax.runtime.progress import counted
 
 _IMAGES_AT_ONCE = 128
+_FAULTS_SHOWN = 10
 
 
 class Row(NamedTuple):
@@ -61,31 +63,41 @@ def _video_rows(model: Model, named: Named, interval: float) -> list[Row]:
 
 
 def write_rows(rows: Iterable[Row], out: Path | None) -> int:
-    """Writes CSV to a file or the terminal, and returns how many rows are errors."""
-    header, errors = ",".join(Row._fields), 0
-    if out and out.exists():
-        with out.open("rb") as earlier:
-            if earlier.read(len(header)) not in (header.encode(), b""):
-                raise InputError(f"{out} exists, and is not a file of predictions. Choose another name.")
-    with replacing_file(out) if out else nullcontext(sys.stdout) as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(Row._fields)
-        for row in counted("Labelled", rows) if out else rows:
-            confidence, start, end = (
-                "" if value is None else round(value, 4) for value in (row.confidence, *row[-2:])
+    """Writes CSV to a file or the terminal, and returns how many rows are errors.
+
+    A file is replaced only if this function wrote it, it is unchanged, and something was labelled.
+    """
+    if out is None:
+        return len(_write_table(rows, sys.stdout)[1])
+    require_replaceable(out := out.expanduser().resolve())
+    with scratch_folder(out) as scratch:
+        with replacing_file(draft := scratch / out.name) as file:
+            labelled, failed = _write_table(counted("Labelled", rows), file)
+        if labelled or not (out.exists() and out.stat().st_size):
+            put_in_place(draft, out)
+        else:
+            faults = (printable(f"{row.path}: {row.error}") for row in failed[:_FAULTS_SHOWN])
+            logging.getLogger(__name__).warning(
+                "\n  ".join([f"Nothing was labelled, so {out} is left as it was.", *faults])
             )
-            unsure = "" if row.unsure is None else str(row.unsure).lower()
-            table.writerow(
-                [
-                    path_cell(row.path),
-                    text_cell(row.label),
-                    confidence,
-                    unsure,
-                    text_cell(row.error),
-                    start,
-                    end,
-                ]
-            )
-            file.flush()
-            errors += bool(row.error)
-    return errors
+    return len(failed)
+
+
+def _write_table(rows: Iterable[Row], file: IO[str]) -> tuple[int, list[Row]]:
+    """Returns how many rows have a label, and those that have an error."""
+    table, labelled, failed = csv.writer(file, lineterminator="\n"), 0, []
+    table.writerow(Row._fields)
+    for row in rows:
+        confidence, start, end = (
+            "" if value is None else round(value, 4) for value in (row.confidence, row.start, row.end)
+        )
+        unsure = "" if row.unsure is None else str(row.unsure).lower()
+        table.writerow(
+            [path_cell(row.path), text_cell(row.label), confidence, unsure, text_cell(row.error), start, end]
+        )
+        file.flush()
+        if row.error:
+            failed.append(row)
+        else:
+            labelled += 1
+    return labelled, failed

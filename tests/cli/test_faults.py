@@ -16,6 +16,7 @@ import pytest
 
 import scenejax as sj
 from scenejax.data import folders
+from scenejax.jobs.labelling import Row, write_rows
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it needs signals and resource limits")
 
@@ -65,6 +66,7 @@ def test_a_kill_at_any_moment_leaves_model_journal_and_caches_whole(
             process.kill()
         assert process.returncode == -signal.SIGKILL
         assert_whole(tmp_path, model, stripes_folder)
+        assert not list(tmp_path.glob(".*"))
 
 
 def test_a_kill_between_the_two_renames_loses_no_model(model, stripes_folder, tmp_path):
@@ -76,21 +78,28 @@ def test_a_full_disk_gives_a_message_and_keeps_what_was_there(
     model, stripes_folder, tmp_path, python, monkeypatch
 ):
     sj.save(model, tmp_path / "model")
-    (out := tmp_path / "labels.csv").write_text(
-        before := "path,label,confidence,unsure,error,start,end\nold\n"
-    )
+    write_rows([Row("old.png", "down")], out := tmp_path / "labels.csv")
+    before = out.read_text()
     monkeypatch.setenv("SCENEJAX_CACHE", str(tmp_path / "cache"))
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)); "
     command = "from scenejax.cli.commands import app; app()"
-    saving = "import sys, scenejax as sj; sj.save(sj.load(sys.argv[1]), sys.argv[1], overwrite=True)"
-    for arguments in (["predict", tmp_path, stripes_folder, "--out", out], ["check", stripes_folder]):
-        process = python("-c", limit + command, *arguments)
-        assert (
-            process.returncode == 1
-            and "File too large" in process.stderr
-            and "Traceback" not in process.stderr
-        )
-    assert "OSError: Cannot write" in python("-c", limit + saving, tmp_path / "model").stderr
+    saving = """
+import sys, scenejax as sj
+from scenejax.cli.running import entry_point
+from scenejax.runtime import array_store
+array_store.reserve = lambda *_: None  # As if another program took the space during the save.
+with entry_point():
+    sj.save(sj.load(sys.argv[1]), sys.argv[1], overwrite=True)
+"""
+    for place, *arguments in (
+        (out, command, "predict", tmp_path, stripes_folder, "--out", out),
+        (tmp_path / "cache", command, "check", stripes_folder),
+        (tmp_path / "model", saving, tmp_path / "model"),
+    ):
+        process = python("-c", limit + arguments[0], *arguments[1:])
+        assert process.returncode == 1 and process.stderr.count("Error") == 1, process.stderr
+        assert "Traceback" not in process.stderr and "Warning" not in process.stderr
+        assert f"{place}, as the disk is full" in process.stderr
     assert out.read_text() == before
     assert_whole(tmp_path, model, stripes_folder)
 
