@@ -1,16 +1,21 @@
 """What the studies that compare methods share."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from scenejax.data.dataset import Data
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.comparison import comparison_page, comparison_table
+from scenejax.runtime.atomic import write_json
+from scenejax.runtime.run_folder import read_json
 from scenejax.stages.checks import require, require_whole
 from scenejax.studies.experiment import Results
+from scenejax.studies.stored_split import SPLIT
 from scenejax.studies.study import Parts, Study, examples
 
 _SHOWN = 12
@@ -36,10 +41,15 @@ class Comparison(Study):
     def summary(self, results: Results) -> str:
         return comparison_table(results)
 
-    def repeated(self, images: Data, count: int) -> list[Parts]:
-        """`count` random splits, or the one that came with the data."""
-        splits = [Parts(*self.data.split(images, self.seed + number)) for number in range(count)]
-        return splits[:1] if np.array_equal(splits[0].test.names, splits[-1].test.names) else splits
+    def repeated(self, images: Data, first: Parts, count: int, folder: Path) -> list[Parts]:
+        """`count` random splits, or the one that came with the data. The run folder keeps them."""
+        with suppress(KeyError, IndexError):  # The folder lists none yet, or files were renamed.
+            return [first, *(Parts.named(images, files) for files in read_json(folder / SPLIT)["repeats"])]
+        others = [Parts(*self.data.split(images, self.seed + number)) for number in range(1, count)]
+        if others and np.array_equal(first.test.names, others[-1].test.names):
+            others = []
+        write_json(folder / SPLIT, first.files() | {"repeats": [parts.files() for parts in others]})
+        return [first, *others]
 
     @staticmethod
     def page(title: str, evaluation: Evaluation, test: Data) -> Callable[..., str]:

@@ -3,8 +3,8 @@
 import logging
 import os
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -41,20 +41,29 @@ class Experiment:
         """The closing table."""
         raise NotImplementedError
 
+    def _unset(self) -> list[str]:
+        """The options, here and for the data, that are off unless they are given."""
+        owners = {"": self} | {f"{name}.": value for name, value in vars(self).items() if name == "data"}
+        return [path + f.name for path, owner in owners.items() for f in fields(owner) if f.default is None]
+
     def in_run_folder(
         self,
         workdir: str | os.PathLike,
         digests: dict[str, Any],
         work: Callable[[Path], Outcome],
         began: float,
+        image_changes: Sequence[str] = (),
     ) -> Results:
-        """Does `work` unless it is done. `digests` stand for the data, whose loading `began` then."""
+        """Does `work` unless it is done. `digests` stand for the data, whose loading `began` then.
+
+        `image_changes` says in words how the data differs from that of an earlier run in the folder.
+        """
         if jax.process_count() > 1 and not self.spans_hosts:
             raise InputError(
                 "Only the two-stage search is spread over hosts. Run this one as a single process."
             )
         settings = {"study": type(self).__name__, **asdict(self), "digests": digests}
-        with claim(workdir, "config.json", settings) as folder:
+        with claim(workdir, "config.json", settings, image_changes, self._unset()) as folder:
             if from_first((folder / "results.json").exists):
                 logging.getLogger(__name__).info("This run had already finished.")
                 return from_first(lambda: read_json(folder / "results.json"))

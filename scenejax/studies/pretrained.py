@@ -11,7 +11,6 @@ from scenejax.data.dataset import Data
 from scenejax.model.evaluation import evaluate
 from scenejax.model.fitted import fit
 from scenejax.recipes.pretrained import PretrainedRecipe, linear_probe
-from scenejax.runtime.atomic import write_json
 from scenejax.stages.checks import require_whole
 from scenejax.stages.simple import Identity
 from scenejax.studies.breakdowns import accuracy_by_kind
@@ -34,16 +33,15 @@ class PretrainedStudy(Comparison):
 
     def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         began, key = time.monotonic(), jax.random.key(self.seed)
-        splits, searches, searched, probes = [], [], [], []
-        for number, split in enumerate(self.repeated(images, self.splits)):
+        splits = self.repeated(images, parts, self.splits, folder)
+        searches, searched, probes = [], [], []
+        for number, split in enumerate(splits):
             pool = split.train.join(split.validation)
             found = self.method.search(key, pool, None if number else folder)
             searched.append(evaluate(found.model, split.test))
             probes.append(evaluate(fit(key, linear_probe(found.model.pipeline), pool), split.test))
             searches.append(found.to_json() | {"restored": found.model.pipeline["restore"] != Identity()})
-            splits.append(split.files())
             logging.getLogger(__name__).info("Split %d: %.1f%%", number + 1, 100 * searched[-1].accuracy)
-        write_json(folder / "split.json", splits[0] | {"repeats": splits[1:]})
 
         def accuracy_from(labelled: Data) -> float:
             model = replace(self.method, restoration=False).search(key, labelled).model

@@ -1,9 +1,11 @@
 """Does restoring poor images make them easier to classify?"""
 
 import logging
-from dataclasses import dataclass, field
+import os
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import jax
 import numpy as np
@@ -15,6 +17,7 @@ from scenejax.model.storage import save
 from scenejax.recipes.quality import Condition, QualityGrid
 from scenejax.report.quality import quality_page, quality_table
 from scenejax.runtime.batching import release_free_memory
+from scenejax.runtime.run_folder import claim
 from scenejax.stages.checks import require_whole
 from scenejax.studies.breakdowns import breakdowns
 from scenejax.studies.experiment import Outcome, Results
@@ -51,15 +54,24 @@ def compare_restorers(
     validation: Data,
     test: Data,
     grid: QualityGrid | None = None,
-    folder: Path | None = None,
+    folder: str | os.PathLike | None = None,
 ) -> Results:
     """Test accuracy for each degradation, classifier and restorer, with paired gains over two baselines.
 
     The images given count as clean. The result has `conditions[title][classifier]["rows"][name]`, and beside
     the rows, the name that validation images chose and the best restorer's breakdowns. With a `folder`, the
-    same call goes on from there, and the first choice is saved as its model.
+    same call goes on from there, and the first choice is saved as its model. Another call is refused there.
     """
-    grid, parts, journal = grid or QualityGrid(), Parts(train, validation, test), Journal(folder)
+    grid, parts = grid or QualityGrid(), Parts(train, validation, test)
+    if folder is None:
+        return _compare(key, parts, grid, None)
+    settings = {"study": "compare_restorers", "key": jax.random.key_data(key).tolist(), "grid": asdict(grid)}
+    with claim(folder, "config.json", settings | {"digests": parts.digests()}) as claimed:
+        return _compare(key, parts, grid, claimed)
+
+
+def _compare(key: PRNGKeyArray, parts: Parts, grid: QualityGrid, folder: Path | None) -> Results:
+    test, journal = parts.test, Journal(folder)
     trials, one_hot = Trials(key, grid, parts), np.eye(len(test.classes), dtype=bool)
 
     def scored(row: Results) -> Evaluation:
@@ -104,6 +116,8 @@ class QualityStudy(Study):
         training_images, test_images: The most of each to use, spread over the classes. `None` is all.
     """
 
+    uses_every_image: ClassVar[bool] = False
+
     grid: QualityGrid = field(default_factory=QualityGrid)
     training_images: int | None = 1200
     test_images: int | None = 900
@@ -124,7 +138,7 @@ class QualityStudy(Study):
         )
 
     def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
-        results = compare_restorers(jax.random.key(self.seed), *parts, self.grid, folder)
+        results = _compare(jax.random.key(self.seed), parts, self.grid, folder)
         first = next(iter(results["conditions"].values()))[self.grid.classifiers[0]]
         test = {"accuracy": first["rows"][first["chosen"]]["accuracy"], "images": len(parts.test)}
         page = partial(quality_page, pictures=results.pop("pictures"))

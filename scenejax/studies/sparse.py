@@ -13,7 +13,6 @@ from scenejax.model.evaluation import Evaluation
 from scenejax.model.storage import load, save
 from scenejax.recipes.sparse import MAIN, SparseRecipe
 from scenejax.report.dictionary import dictionary_pictures
-from scenejax.runtime.atomic import write_json
 from scenejax.runtime.batching import release_free_memory
 from scenejax.stages.checks import require, require_whole
 from scenejax.stages.compose import Chain, chain, concat
@@ -51,8 +50,7 @@ class SparseStudy(Comparison):
 
     def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         journal, key, methods = Journal(folder), jax.random.key(self.seed), self.method.methods()
-        splits = self.repeated(images, self.splits)
-        write_json(folder / "split.json", splits[0].files() | {"repeats": [s.files() for s in splits[1:]]})
+        splits = self.repeated(images, parts, self.splits, folder)
         pool = parts.train.join(parts.validation)
         curve, entries = self._fit_all(journal, images, splits, folder)
         model = load(folder)

@@ -1,29 +1,22 @@
 """What every study of labelled images does around its own work: the split, and the facts about it."""
 
+import json
 import logging
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from scenejax.data import NAMED_SETS, Data
 from scenejax.errors import InputError
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.page import Example
-from scenejax.runtime.atomic import write_json
-from scenejax.runtime.hosts import is_first_host
+from scenejax.runtime.atomic import write_json, write_text
+from scenejax.runtime.hosts import from_first, is_first_host
 from scenejax.studies.experiment import Experiment, Outcome, Results
 from scenejax.studies.protocol import Protocol
-
-
-class Parts(NamedTuple):
-    train: Data
-    validation: Data
-    test: Data
-
-    def files(self) -> dict[str, list[str]]:
-        return {name: part.names.tolist() for name, part in self._asdict().items()}
+from scenejax.studies.stored_split import IMAGES, SPLIT, Parts, StoredSplit, inventory
 
 
 @dataclass(frozen=True)
@@ -31,6 +24,7 @@ class Study(Experiment):
     """An experiment on a split of labelled images."""
 
     needs_validation: ClassVar[bool] = True
+    uses_every_image: ClassVar[bool] = True
 
     data: Protocol = field(default_factory=Protocol)
 
@@ -49,20 +43,28 @@ class Study(Experiment):
 
     def run(self, workdir: str | os.PathLike) -> Results:
         began, images = time.monotonic(), self.data.load()
-        parts = self.parts(images)
+        stored = from_first(lambda: StoredSplit.read(Path(workdir).expanduser()))
+        if stored and stored.inventory is None and images.declared_groups is not None:
+            # Runs of format 1 knew no near-copies, and their journals rest on the folds that this gave.
+            images = replace(images, groups=images.declared_groups)
+        parts, changes = self.parts(images), []
+        if stored and (stored.inventory is not None or not stored.holds(parts)):
+            changes = stored.changes(images, self.uses_every_image)
+            if not changes and not stored.holds(parts):
+                parts = Parts.named(images, stored.files)
         self.check()
 
         def work(folder: Path) -> Outcome:
-            if is_first_host():
-                write_json(folder / "split.json", parts.files())
+            if is_first_host() and not (stored and stored.holds(parts)):
+                write_json(folder / SPLIT, parts.files())
+            if is_first_host() and not stored:
+                write_text(folder / IMAGES, json.dumps(inventory(images)))
             facts = self._data_facts(*parts)
             logging.getLogger(__name__).info(facts["summary"])
             results, page = self.perform(images, parts, folder)
             return results | {"data": facts}, page
 
-        return self.in_run_folder(
-            workdir, {name: part.digest for name, part in parts._asdict().items()}, work, began
-        )
+        return self.in_run_folder(workdir, parts.digests() | {"all": images.digest}, work, began, changes)
 
     def _data_facts(self, train: Data, validation: Data, test: Data) -> dict[str, Any]:
         height, width, channels = train.shape
@@ -74,6 +76,9 @@ class Study(Experiment):
         )
         dropped += f" {len(train.skipped)} unreadable files were skipped." if train.skipped else ""
         held = f", {len(validation)} validation" if len(validation) else ""
+        counts = (
+            f"{len(train)} training{held} and {len(test)} test" if len(test) else len(train) + len(validation)
+        )
         named = NAMED_SETS.get(self.data.source)
         return {
             "source": self.data.source,
@@ -84,7 +89,7 @@ class Study(Experiment):
             "validation": len(validation),
             "dropped_copies": train.dropped,
             "skipped": train.skipped,
-            "summary": f"{len(train)} training{held} and {len(test)} test images in "
+            "summary": f"{counts} images in "
             f"{len(train.classes)} classes: {height}×{width} {'grey' if channels == 1 else 'colour'}, "
             f"{degraded}.{dropped}",
         }

@@ -98,12 +98,23 @@ def test_the_quality_experiment_writes_every_row_and_a_model(python, stripes_fol
     assert "By scale" in (tmp_path / "report.html").read_text()
 
 
-def test_the_study_is_a_library_function_that_takes_the_users_rating(stripes):
+def test_the_study_is_a_library_function_that_takes_the_users_rating(stripes, tmp_path):
     train, validation, test = stripes
     test = replace(test, quality=np.arange(len(test)) // 5.0)
     grid = sj.QualityGrid(
         ("dcnn",), degradations=("noise",), dcnn=sj.DCNN(steps=20, depth=2, width=8, views=1)
     )
-    results = sj.compare_restorers(jax.random.key(0), train, validation, test, grid)
+    results = sj.compare_restorers(jax.random.key(0), train, validation, test, grid, tmp_path)
     rated = results["conditions"]["noise"]["dcnn"]["breakdowns"]["rating"]
     assert (rated["better"]["images"], rated["poorer"]["images"]) == (8, 10)
+
+    same = {"key": jax.random.key(0), "train": train, "validation": validation, "test": test, "grid": grid}
+    assert sj.compare_restorers(**same, folder=tmp_path)["conditions"] == results["conditions"]
+    for change, words in (
+        ({"train": train.sample(30)}, "the training images or their labels changed"),
+        ({"test": replace(test, labels=test.labels[::-1])}, "the test images or their labels changed"),
+        ({"key": jax.random.key(1)}, "the random key changed"),
+        ({"grid": replace(grid, strength=0.3)}, "grid.strength was 0.7 and is now 0.3"),
+    ):
+        with pytest.raises(sj.InputError, match=words):
+            sj.compare_restorers(**same | change, folder=tmp_path)
