@@ -50,12 +50,12 @@ def _agree_in_detail(detail: Float[np.ndarray, "pairs 2 count count"]) -> Bool[n
     """
     coefficients = spectrum(detail, _FREQUENCIES)
     whitened = coefficients / np.sqrt(blurred(coefficients**2, 0.7) + _FAINT_COEFFICIENT**2)
-    broadband = (whitened**2).mean((2, 3)).min(1) > 0.48
+    bandwidth = (whitened**2).mean((2, 3)).min(1)
     likeness = _correlation(whitened)
     agreeing_area = (blurred(detail[:, 0] * detail[:, 1], 1.5) > 0.25).mean((1, 2))
-    # An object on a plain background has detail in a small area, so all of that must agree.
+    # A horizon, or an object on a plain background, has little detail, so all of it must agree.
     exact = (likeness > 0.85) & (_correlation(detail) > 0.95) & (agreeing_area > 0.12)
-    return broadband & (exact | (likeness * agreeing_area > 0.4))
+    return (exact & (bandwidth > 0.25)) | ((likeness * agreeing_area > 0.4) & (bandwidth > 0.48))
 
 
 def _overlap(centres: Boxes, sides: Boxes) -> tuple[Boxes, Boxes]:

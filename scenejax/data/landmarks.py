@@ -11,13 +11,14 @@ from jaxtyping import Bool, Float, Int
 
 from scenejax.data.thumbnails import SYMMETRIES, Thumbnails, blurred, grid, resampled, spectrum
 
-_LANDMARKS = 7
+_LANDMARKS = 11
 _SEARCHED_SIDE, _SEARCHED_COUNT, _BLOB_BLUR = 0.66, 32, 1.8
 _PATCH_SIDE, _FREQUENCIES = 0.6, 8
 # Descriptors hold whole numbers, so their products are exact in whichever order threads add them.
 _LENGTH = 1000
 _LEAST_SIMILARITY = 0.6
 _PROBES, _CANDIDATES = 8, 4
+_RETRY = 0.5  # What is left of a partner's votes after each try.
 _AT_ONCE = 256
 
 
@@ -110,7 +111,7 @@ def _turned(descriptors: Float[np.ndarray, "m features"], symmetries: Int[np.nda
 
 def _nearest_pivots(descriptors: Float[np.ndarray, "m features"]) -> Int[np.ndarray, "m probes"]:
     """Each descriptor's best fits, as `pivot * SYMMETRIES + symmetry`. A small set is searched in full."""
-    count = 1 if len(descriptors) < 2000 else int(np.sqrt(len(descriptors)))
+    count = 1 if len(descriptors) < 3000 else int(np.sqrt(len(descriptors)))
     pivots = descriptors[np.random.default_rng(0).choice(len(descriptors), count, replace=False)]
     # Turning a pivot back equals turning every descriptor. Only the two quarter turns undo each other.
     back = _turned(np.repeat(pivots, SYMMETRIES, 0), np.tile([0, 1, 2, 3, 4, 6, 5, 7], count)).T
@@ -119,12 +120,16 @@ def _nearest_pivots(descriptors: Float[np.ndarray, "m features"]) -> Int[np.ndar
 
 
 def _most_voted(first: np.ndarray, second: np.ndarray, margins: np.ndarray) -> Int[np.ndarray, " chosen"]:
-    """The best match with each of an image's best partners. Votes add up, so a logo alone does not win."""
-    by_margin = np.argsort(-margins, kind="stable")
-    pairs = (first.astype(np.int64) << 32 | second)[by_margin]
-    _, leading, pair_of = np.unique(pairs, return_index=True, return_inverse=True)
-    votes = np.bincount(pair_of, margins[by_margin].astype(float) ** 2)
-    best = by_margin[leading]
-    best = best[np.lexsort((-votes, first[best]))]
-    ranks = np.arange(len(best)) - np.searchsorted(first[best], first[best])
-    return best[ranks < _CANDIDATES]
+    """The best matches with each image's best partners. Votes add up, so a logo alone does not win."""
+    _, pair_of = np.unique(first.astype(np.int64) << 32 | second, return_inverse=True)
+    votes = np.bincount(pair_of, margins.astype(float) ** 2)[pair_of]
+    # In a scene that repeats itself, the best match may be misplaced, so a good partner gets further tries.
+    earlier_tries = _ranks(pair_of, margins)
+    return np.flatnonzero(_ranks(first, votes * _RETRY**earlier_tries) < _CANDIDATES)
+
+
+def _ranks(groups: Int[np.ndarray, " n"], values: np.ndarray) -> Int[np.ndarray, " n"]:
+    """Each value's rank in its group, from the largest down."""
+    order, ranks = np.lexsort((-values, groups)), np.empty(len(groups), int)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return ranks

@@ -14,8 +14,9 @@ from scenejax.data.image_cache import pixel_digest
 from scenejax.data.landmarks import LandmarkIndex, Matches
 from scenejax.data.thumbnails import SIDE, Thumbnails, thumbnail
 from scenejax.runtime.cache import cached_folder, fingerprint
+from scenejax.runtime.progress import progress_bar
 
-_SEARCH_VERSION = 1
+_SEARCH_VERSION = 2
 _ROUNDS = 4
 _AT_ONCE = 128
 
@@ -74,9 +75,11 @@ def _search(thumbnails: Thumbnails) -> list[list[int]]:
     groups, asking = np.arange(len(thumbnails)), np.ones(len(thumbnails), bool)
     for _ in range(_ROUNDS):
         matches, found = index.candidates(asking, groups), []
-        for start in range(0, len(matches.images), _AT_ONCE):
-            some = Matches(*(part[start : start + _AT_ONCE] for part in matches))
-            found += some.images[are_copies(thumbnails, some)].tolist()
+        with progress_bar("Looking for near-copies", len(matches.images)) as bar:
+            for start in range(0, len(matches.images), _AT_ONCE):
+                some = Matches(*(part[start : start + _AT_ONCE] for part in matches))
+                found += some.images[are_copies(thumbnails, some)].tolist()
+                bar.update(len(some.images))
         if not found:
             break
         pairs += found

@@ -60,10 +60,17 @@ def test_an_object_on_a_plain_background(photos):
     assert groups_of(objects + [image.rotate(90).resize((100, 100)) for image in objects]) == [*range(8)] * 2
 
 
+def test_a_horizon_has_enough_detail():
+    random, rows = np.random.default_rng(0), np.arange(64)[:, None]
+    bands = [40 * np.sin(rows / 3 + phase) for phase in range(6)]
+    images = [np.uint8(128 + band + gaussian_filter(random.normal(0, 12, (64, 64)), 1)) for band in bands]
+    assert groups_of(images + [image[:, ::-1] for image in images]) == [*range(6)] * 2
+
+
 def test_copies_are_found_through_the_index_of_a_large_set():
-    noise = gaussian_filter(np.random.default_rng(0).normal(size=(200, 48, 48)), (0, 1.2, 1.2))
+    noise = gaussian_filter(np.random.default_rng(0).normal(size=(150, 48, 48)), (0, 1.2, 1.2))
     images = (128 + 120 * noise).clip(0, 255).astype(np.uint8)
-    assert groups_of([*images, *(np.rot90(image[4:, :44]) for image in images)]) == [*range(200)] * 2
+    assert groups_of([*images, *(np.rot90(image[4:, :44]) for image in images)]) == [*range(150)] * 2
 
 
 @pytest.mark.parametrize(("size", "colour"), [(16, False), (24, False), (32, True), (64, True)])
