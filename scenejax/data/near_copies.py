@@ -37,13 +37,11 @@ def near_copies(data: Data) -> Int[np.ndarray, "pairs 2"]:
     # A few rows show what has been done to the images since they were loaded.
     probe = pixel_digest(distinct.stored(None if data.digests is None else np.arange(2)))
     name = fingerprint(["near-copies", _SEARCH_VERSION, data.shape, digests.tolist(), probe])
-    folder = None
+    folder = cached_folder("images", name, build)
     try:
-        folder = cached_folder("images", name, build)
         pairs = json.loads((folder / "pairs.json").read_bytes())
-    except (OSError, ValueError):  # The cache is read-only, or the entry is damaged.
-        if folder:
-            shutil.rmtree(folder, ignore_errors=True)
+    except (OSError, ValueError):  # The entry is damaged. The next call makes it again.
+        shutil.rmtree(folder, ignore_errors=True)
         pairs = _search(_thumbnails(distinct))
     return np.unique(np.sort(rows[np.array(pairs, int).reshape(-1, 2)]), axis=0)
 
