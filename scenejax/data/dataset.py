@@ -9,13 +9,24 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from scenejax.data.decoding import Preparation
 from scenejax.data.rows import Joined, Rows, Selected, SideBySide, mapped
 from scenejax.errors import InputError
 from scenejax.runtime.batching import allocate, batch_rows
 from scenejax.runtime.cache import fingerprint
 from scenejax.runtime.progress import progress_bar
 
-_COLUMNS = ("labels", "names", "groups", "splits", "files", "digests", "quality", "declared_groups")
+_COLUMNS = (
+    "labels",
+    "names",
+    "groups",
+    "splits",
+    "files",
+    "digests",
+    "quality",
+    "declared_groups",
+    "sources",
+)
 _ROWS_PER_UPDATE = 256
 
 
@@ -42,6 +53,9 @@ class Data:
         skipped: The unreadable files that loading left out, each with its fault.
         reusable: These images may come again, so costly outputs are worth keeping on disk.
         declared_groups: `groups` from identical pixels and the user's own groups alone.
+        preparation: How the images were read, with their bands and scale. A model trained on them keeps it.
+        sources: Each row's file or array, kept if other bands or another scale may have to be read from it.
+        edits: What `map` has done to those since, to be done again after such a reading.
     """
 
     inputs: Rows
@@ -59,6 +73,9 @@ class Data:
     skipped: tuple[str, ...] = ()
     reusable: bool = True
     declared_groups: np.ndarray | None = None
+    preparation: Preparation | None = None
+    sources: np.ndarray | None = None
+    edits: tuple[tuple[Callable[..., jax.Array], tuple, bool], ...] = ()
 
     @staticmethod
     def unlabelled(inputs: Rows, classes: tuple[str, ...] = ("",)) -> "Data":
@@ -137,16 +154,23 @@ class Data:
 
     def originals(self) -> "Data":
         """The same rows before they were degraded on purpose."""
-        return self if self.sharp is None else replace(self, inputs=self.sharp, sharp=None, validation=None)
+        if self.sharp is None:
+            return self
+        return replace(self, inputs=self.sharp, sharp=None, validation=None, edits=())
 
     def join(self, other: "Data") -> "Data":
-        """These rows, then the other's."""
+        """These rows, then the other's, which are read again if they had other bands or another scale."""
+        from scenejax.data.conforming import read_like  # It imports this module.
+
         if (self.classes, self.shape) != (other.classes, other.shape):
             raise InputError(f"Cannot join {self} and {other}: their classes and image sizes must agree.")
+        other = other if self.preparation is None else read_like(other, self.preparation)
         columns: dict[str, Any] = {}
         for name in _COLUMNS:
             pair = getattr(self, name), getattr(other, name)
             columns[name] = None if any(column is None for column in pair) else np.concatenate(pair)
+        if list(map(id, self.edits)) != list(map(id, other.edits)):
+            columns["sources"] = None
         sharp = None if self.sharp is None or other.sharp is None else Joined(self.sharp, other.sharp)
         return replace(self, inputs=Joined(self.inputs, other.inputs), sharp=sharp, **columns)
 
@@ -163,13 +187,15 @@ class Data:
         validation = self.validation
         if validation is not None:
             validation = validation.map(function, *parameters, images=images)
-        return replace(self, inputs=inputs, files=None, validation=validation)
+        edits = () if self.sources is None else (*self.edits, (function, parameters, images))
+        return replace(self, inputs=inputs, files=None, validation=validation, edits=edits)
 
     def beside(self, *others: "Data") -> "Data":
         """The same rows with these inputs and the others', flattened and joined."""
         inputs = SideBySide(tuple(data.inputs for data in (self, *others)))
         views = [data.validation for data in (self, *others) if data.validation is not None]
-        return replace(self, inputs=inputs, files=None, validation=Data.beside(*views) if views else None)
+        validation = Data.beside(*views) if views else None
+        return replace(self, inputs=inputs, files=None, sources=None, validation=validation)
 
     def cached(self, label: str | None = None) -> "Data":
         """Computes lazy inputs now and keeps them: in memory, or in a temporary file if they are large.

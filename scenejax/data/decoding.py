@@ -1,172 +1,133 @@
 """From a file, a Pillow image or an array to the pixels that a model sees."""
 
-import io
-import os
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import pillow_heif
 from jaxtyping import UInt8
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import Image
 
-from scenejax.data.deep_pixels import to_8_bits
+from scenejax.data.bands import Bands, parse_bands
+from scenejax.data.colour import in_srgb
+from scenejax.data.deep_pixels import Samples, Scale, to_8_bits
+from scenejax.data.memory_budget import reserved
+from scenejax.data.opening import GREY_MODES, opened, orientation_of
+from scenejax.data.opening import ImageLike as ImageLike
 from scenejax.errors import InputError
 
-ImageLike = str | os.PathLike | Image.Image | np.ndarray
-
-MOST_PIXELS = 150_000_000
 LARGEST_SIZE = 2048
-_DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-_GREY_MODES = ("1", "L", "LA", "La", *_DEEP_MODES)
-_DECODER_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, Image.DecompressionBombError)
 _REDUCING_GAP = 3
+_PIXELS_AT_ONCE = 2**22
+_TURNS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE"}
+_TURNS |= {6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
 
-pillow_heif.register_heif_opener()
+
+class _BandsChosen(np.ndarray):
+    """Marks prepared pixels, so that preparing them again does not choose among their bands again."""
 
 
 @dataclass(frozen=True)
 class Preparation:
-    """How every image is brought to one shape: stretched to a square, never padded, as grey or RGB."""
+    """How every image is brought to one shape: stretched to a square, never padded, as grey or RGB.
+
+    Attributes:
+        bands: The one or three bands to read, counted from 1. `None` means each file's own colours.
+        scale: How 16-bit and float values become 8 bits. With `None`, each image is judged on its own.
+    """
 
     size: int
     channels: int
+    bands: Bands | None = None
+    scale: Scale | None = None
 
     def __post_init__(self) -> None:
         if not 8 <= self.size <= LARGEST_SIZE:
             raise InputError(f"The image size is {self.size}; it must be from 8 to {LARGEST_SIZE}.")
+        # JSON gives a list and a dictionary.
+        object.__setattr__(self, "bands", parse_bands(self.bands))
+        if self.scale is not None and not isinstance(self.scale, Scale):
+            object.__setattr__(self, "scale", Scale(**self.scale))
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return (self.size, self.size, self.channels)
 
     def __call__(self, source: ImageLike) -> UInt8[np.ndarray, "size size channels"]:
-        image = read_image(source, _REDUCING_GAP * self.size).convert("L" if self.channels == 1 else "RGB")
-        square = image.resize((self.size, self.size), Image.Resampling.BICUBIC, reducing_gap=_REDUCING_GAP)
-        return np.asarray(square).reshape(self.shape)
+        bands = None if isinstance(source, _BandsChosen) else self.bands
+        with _decoded(source, _REDUCING_GAP * self.size, bands, self.scale) as image:
+            square = _square(image, self.size, "L" if self.channels == 1 else "RGB")
+        pixels = np.asarray(square).reshape(self.shape)
+        return pixels.view(_BandsChosen) if self.bands else pixels
 
 
 def read_header(source: ImageLike) -> tuple[int, int, bool]:
-    """An image's width and height, and whether it is grey. Most files need no decoding for that."""
-    if isinstance(source, str | os.PathLike):
-        with _opened(source) as image:
-            return *image.size, image.mode in _GREY_MODES
-    image = read_image(source)
-    return *image.size, image.mode == "L"
+    """An image's width and height, and whether it is grey, without decoding it."""
+    with opened(source) as picture:
+        return picture.width, picture.height, picture.is_grey
 
 
-def read_image(source: ImageLike, enough: int | None = None) -> Image.Image:
-    """The picture that a viewer shows: upright, opaque, and 8-bit grey or RGB.
+def read_image(
+    source: ImageLike, enough: int | None = None, bands: Bands | None = None, scale: Scale | None = None
+) -> Image.Image:
+    """The picture that a viewer shows: upright, opaque, and 8-bit grey or sRGB.
 
-    A large JPEG may come smaller, with sides of at least `enough`, which is several times quicker.
+    A large file may come smaller, with sides of at least `enough`, which is several times quicker.
     """
-    if isinstance(source, Image.Image):
-        return _as_shown(source)
-    if not isinstance(source, str | os.PathLike):
-        return _as_shown(_from_array(np.asarray(source)))
-    with _opened(source) as image:
-        if enough and image.format in ("JPEG", "MPO"):
-            image.draft(None, (enough, enough))
-        if _has_deep_channels(image):
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            image = _read_deep_channels(source, image.format)
-            image.getexif()[ExifTags.Base.Orientation] = orientation
-        return _as_shown(image)
+    with _decoded(source, enough, bands, scale) as image:
+        shown = _as_shown(image)
+        shown = shown.copy() if shown is image else shown
+    shown.info = {}  # The orientation and the profile have been applied.
+    return shown
 
 
 @contextmanager
-def _opened(path: str | os.PathLike) -> Iterator[Image.Image]:
-    """Every fault in the block becomes a message that names the file."""
-    try:
-        if Path(path).is_dir():
-            raise ValueError("it is a folder with no images")
-        if not Path(path).is_file() or not Path(path).stat().st_size:
-            raise ValueError("the file is empty" if Path(path).exists() else "there is no such file")
-        try:
-            image: Image.Image = Image.open(path)
-        except Image.UnidentifiedImageError:
-            image = _read_unusual_tiff(path)
-        with image:
-            _require_few_enough(image.width * image.height)
-            yield image
-    except Image.DecompressionBombError as error:
-        raise InputError(f"{path}: it has more than {MOST_PIXELS // 10**6} megapixels") from error
-    except _DECODER_ERRORS as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+def _decoded(
+    source: ImageLike, enough: int | None, bands: Bands | None, scale: Scale | None
+) -> Iterator[Image.Image]:
+    """The upright image in 8 bits. Its memory is reserved for as long as the block runs."""
+    with ExitStack() as reservation, opened(source, bands, enough) as picture:
+        reservation.enter_context(reserved(picture.memory))
+        yield _upright(picture.decode(), scale)
 
 
-def _require_few_enough(pixels: int) -> None:
-    if pixels > MOST_PIXELS:
-        raise Image.DecompressionBombError
-
-
-def _has_deep_channels(image: Image.Image) -> bool:
-    """Pillow keeps only the top byte of these."""
-    layouts = [str(tile.args) for tile in getattr(image, "tile", ())[:1]]
-    bits = getattr(image, "tag_v2", {}).get(ExifTags.Base.BitsPerSample, ())
-    return (
-        image.mode in ("RGB", "RGBA", "LA")
-        and (any(";16" in each for each in layouts) or 16 in bits)
-        and image.format in ("PNG", "TIFF")
-    )
-
-
-def _read_deep_channels(path: str | os.PathLike, kind: str | None) -> Image.Image:
-    import imagecodecs
-
-    decode = imagecodecs.png_decode if kind == "PNG" else imagecodecs.tiff_decode
-    values = decode(Path(path).read_bytes())
-    is_planar = values.ndim == 3 and len(values) <= 4 < values.shape[-1]
-    return Image.fromarray(to_8_bits(np.moveaxis(values, 0, -1) if is_planar else values))
-
-
-def _read_unusual_tiff(path: str | os.PathLike) -> Image.Image:
-    """Pillow does not open float colour, or 64-bit floats."""
-    import tifffile
-
-    try:
-        with tifffile.TiffFile(path) as file:
-            page = file.pages.first
-            _require_few_enough(page.size // min(page.samplesperpixel, 4))
-            values = page.asarray()
-    except (tifffile.TiffFileError, IndexError):
-        raise ValueError("not an image, or in a format that cannot be read") from None
-    return _from_array(np.moveaxis(values, 0, -1) if page.axes.startswith("S") else values)
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    """Pillow rewrites a photo's tags as it turns it, and fails on one of the wrong type. So it gets none."""
-    bare = image.copy()
-    bare.info = {key: value for key, value in image.info.items() if key in ("transparency", "icc_profile")}
-    bare.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
-    ImageOps.exif_transpose(bare, in_place=True)
-    return bare
+def _upright(decoded: Image.Image | Samples, scale: Scale | None) -> Image.Image:
+    if isinstance(decoded, Samples):
+        pixels = to_8_bits(decoded, scale)
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+        image.info["icc_profile"], orientation = decoded.profile, decoded.orientation
+    else:
+        decoded.load()  # Some decoders turn the image themselves, and then drop the tag.
+        image, orientation = decoded, orientation_of(decoded)
+    return image.transpose(Image.Transpose[_TURNS[orientation]]) if orientation in _TURNS else image
 
 
 def _as_shown(image: Image.Image) -> Image.Image:
-    image = _upright(image)
-    if image.mode in _DEEP_MODES:
-        return Image.fromarray(to_8_bits(np.asarray(image)))
-    mode = "L" if image.mode in _GREY_MODES else "RGB"
+    mode, profile = "L" if image.mode in GREY_MODES else "RGB", image.info.get("icc_profile")
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
-        converted = ImageCms.profileToProfile(
-            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
-        )
-        image = converted or image
-    return image.convert(mode)
+    if image.mode == "CMYK":
+        return in_srgb(image, profile).convert(mode)
+    image = image if image.mode == mode else image.convert(mode)
+    return image if mode == "L" else in_srgb(image, profile)
 
 
-def _from_array(values: np.ndarray) -> Image.Image:
-    if values.ndim == 3 and values.shape[-1] == 1:
-        values = values[..., 0]
-    is_image = values.ndim == 2 or (values.ndim == 3 and values.shape[-1] in (3, 4))
-    if not is_image or not values.size or values.dtype.kind not in "buif":
-        raise InputError(
-            f"Got an array of {values.dtype} with shape {values.shape}; an image is numbers with shape "
-            "(height, width) or (height, width, 1, 3 or 4)."
-        )
-    return Image.fromarray(to_8_bits(values))
+def _square(image: Image.Image, size: int, mode: str) -> Image.Image:
+    """Pillow's `resize` with a reducing gap, a strip at a time, so that no large image is copied."""
+    width, height = image.size
+    across, down = (max(side // (_REDUCING_GAP * size), 1) for side in image.size)
+    rows = down * math.ceil(_PIXELS_AT_ONCE / (width * down))
+
+    def reduced(strip: Image.Image) -> Image.Image:
+        shown = _as_shown(strip)
+        shown = shown if shown.mode == mode else shown.convert(mode)
+        return shown if across == down == 1 else shown.reduce((across, down))
+
+    if rows >= height:
+        small = reduced(image)
+    else:
+        small = Image.new(mode, (math.ceil(width / across), math.ceil(height / down)))
+        for top in range(0, height, rows):
+            small.paste(reduced(image.crop((0, top, width, min(top + rows, height)))), (0, top // down))
+    return small.resize((size, size), Image.Resampling.BICUBIC, (0, 0, width / across, height / down))

@@ -5,13 +5,16 @@ import json
 import shutil
 import zlib
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from jaxtyping import UInt8
 
+from scenejax.data.bands import Bands
 from scenejax.data.decoding import ImageLike, Preparation, read_header
+from scenejax.data.deep_pixels import Scale
 from scenejax.errors import InputError
 from scenejax.runtime.batching import map_file
 from scenejax.runtime.cache import cached_folder, file_stamp, fingerprint
@@ -20,7 +23,7 @@ from scenejax.runtime.threads import in_parallel
 
 Result = TypeVar("Result")
 
-_DECODER_VERSION = 2
+_DECODER_VERSION = 3
 _DEFAULT_SIZE = 256
 _FILES_PER_JOB = 32
 _HEADERS_READ = 2000
@@ -35,19 +38,30 @@ class Decoded(NamedTuple):
     faults: dict[int, str]
 
 
-def decode_files(files: Sequence[Path], size: int | None = None, channels: int | None = None) -> Decoded:
-    """A file that changes makes a new cache entry, and a damaged entry is made again."""
-
+def decode_files(
+    files: Sequence[Path],
+    size: int | None = None,
+    channels: int | None = None,
+    bands: Bands | None = None,
+    scale: Scale | None = None,
+) -> Decoded:
     def build(folder: Path) -> None:
-        _decode_into(folder, files, choose_preparation(files, size, channels))
+        _decode_into(folder, files, choose_preparation(files, size, channels, bands, scale))
 
-    name = fingerprint([_DECODER_VERSION, size, channels, [file_stamp(file) for file in files]])
+    return cached_for(files, [size, channels, bands, scale and asdict(scale)], build, _open)
+
+
+def cached_for(
+    files: Sequence[Path], settings: Any, build: Callable[[Path], object], read: Callable[[Path], Result]
+) -> Result:
+    """A file that changes makes a new cache entry, and a damaged entry is made again."""
+    name = fingerprint([_DECODER_VERSION, settings, [file_stamp(file) for file in files]])
     folder = cached_folder("images", name, build)
     try:
-        return _open(folder)
+        return read(folder)
     except (OSError, ValueError, KeyError, TypeError):
         shutil.rmtree(folder, ignore_errors=True)
-        return _open(cached_folder("images", name, build))
+        return read(cached_folder("images", name, build))
 
 
 def pixel_digest(image: UInt8[np.ndarray, "h w c"]) -> str:
@@ -88,9 +102,16 @@ def refuse_faults(faults: Sequence[str], count: int, advice: str = "Mend or remo
         raise InputError("\n  ".join(lines))
 
 
-def choose_preparation(images: Sequence[ImageLike], size: int | None, channels: int | None) -> Preparation:
+def choose_preparation(
+    images: Sequence[ImageLike],
+    size: int | None,
+    channels: int | None,
+    bands: Bands | None,
+    scale: Scale | None,
+) -> Preparation:
     """By default, images keep their median longer side, up to 256, and are grey if all of them are."""
     sides: list[int] = []
+    channels = channels or (len(bands) if bands else None)
     for image in images if size is None or channels is None else ():
         try:
             width, height, is_grey = read_header(image)
@@ -101,7 +122,7 @@ def choose_preparation(images: Sequence[ImageLike], size: int | None, channels: 
         if channels and (size or (len(sides) >= _HEADERS_READ and min(sides) >= _DEFAULT_SIZE)):
             break
     usual = int(np.clip(np.median(sides or [_DEFAULT_SIZE]), 8, _DEFAULT_SIZE))
-    return Preparation(usual if size is None else size, channels or 1)
+    return Preparation(usual if size is None else size, channels or 1, bands, scale)
 
 
 def _checksum(file: Path) -> int:

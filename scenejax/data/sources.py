@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from scenejax.data.bands import NAME_THE_BANDS, Bands, BandsLike, parse_bands
 from scenejax.data.dataset import Data
 from scenejax.data.decoding import ImageLike, Preparation
+from scenejax.data.deep_pixels import Scale
 from scenejax.data.folders import unify_spelling
 from scenejax.data.groups import grouped
 from scenejax.data.image_cache import choose_preparation, decode_files, pixel_digest, read_all, refuse_faults
 from scenejax.data.named import list_source
 from scenejax.data.rows import Rows, Selected
+from scenejax.data.set_scale import is_deep, scale_of
 from scenejax.data.video import with_keyframes
 from scenejax.errors import InputError
 
@@ -27,6 +30,8 @@ def load(
     *,
     test: str | os.PathLike | None = None,
     skip_unreadable: bool = False,
+    bands: BandsLike | None = None,
+    preparation: Preparation | None = None,
 ) -> Data:
     """Reads labelled images or videos.
 
@@ -39,7 +44,10 @@ def load(
         size: Every image is stretched to `size` × `size`. The default is the median longer side, up to 256.
         test: Another source, which becomes the test split. All of `source` is then for training.
         skip_unreadable: Leave out such files, and list them in `skipped`, instead of refusing the data.
+        bands: The one band to read as grey, or the three to read as red, green and blue, counted from 1.
+        preparation: Read the images as a model does: its `preparation` gives the size, bands and scale.
     """
+    chosen = parse_bands(bands)
     listed = list_source(source)
     if test is not None:
         listed = [entry._replace(split="val" if entry.split == "val" else "train") for entry in listed]
@@ -47,8 +55,12 @@ def load(
         listed = unify_spelling(listed)
     _require_few_enough({entry.label for entry in listed})
     entries, faults = with_keyframes(listed)
-    decoded = decode_files([entry.file for entry in entries], size) if entries else None
+    training = [entry for entry in entries if entry.split in (None, "train")] or entries
+    reading = _reading([e.file for e in training], [e.label for e in training], size, chosen, preparation)
+    decoded = decode_files([entry.file for entry in entries], *reading) if entries else None
     faults += decoded.faults.values() if decoded else ()
+    if len(faults) >= len(entries) > 0 and NAME_THE_BANDS in faults[0]:
+        raise InputError(f"{faults[0]}.")
     if not skip_unreadable or not decoded or len(decoded.faults) == len(entries):
         advice = "Mend or remove them, or skip them with --skip-unreadable or skip_unreadable=True"
         refuse_faults(faults, len(listed), advice)
@@ -57,12 +69,16 @@ def load(
     files, names, labels, splits, groups, quality = zip(*(entries[row] for row in kept), strict=True)
     pixels = Selected(decoded.pixels, kept) if decoded.faults else decoded.pixels
     data = _labelled(pixels, labels, names, decoded.digests[kept], groups)
+    paths = np.array([str(file) for file in files])
+    prepared = Preparation(data.shape[0], data.shape[2], *reading[2:])
     return replace(
         data,
         splits=None if splits[0] is None else np.array(splits),
-        files=np.array([str(file) for file in files]),
+        files=paths,
         quality=None if quality.count(None) == len(quality) else np.array(quality, float),
         skipped=tuple(faults),
+        preparation=prepared,
+        sources=paths if prepared.scale or prepared.bands else None,
     )
 
 
@@ -71,8 +87,13 @@ def from_arrays(
     labels: Iterable[Any],
     groups: Iterable[Any] | None = None,
     size: int | None = None,
+    *,
+    bands: BandsLike | None = None,
+    preparation: Preparation | None = None,
 ) -> Data:
     """Data from arrays, Pillow images or paths, and a label for each. Labels become text.
+
+    An array may have its bands first or last. `size`, `bands` and `preparation` are as for `load`.
 
     >>> sj.data.from_arrays(images, [7, 7, 12, 12]).shape
     (32, 32, 1)
@@ -84,10 +105,25 @@ def from_arrays(
             f"Got {len(items)} images and {len(names)} labels; give one label (and group) an image."
         )
     _require_few_enough(set(names))
-    prepare = choose_preparation(items, size, None)
-    pixels = np.stack(read_all(lambda index: prepare(items[index]), len(items)))
+    prepare = choose_preparation(items, *_reading(items, names, size, parse_bands(bands), preparation))
+    pixels = np.array(read_all(lambda index: prepare(items[index]), len(items)))
     digests = np.array([pixel_digest(image) for image in pixels])
-    return _labelled(pixels, names, [f"image {number}" for number in range(len(items))], digests, given)
+    data = _labelled(pixels, names, [f"image {number}" for number in range(len(items))], digests, given)
+    is_lossy = prepare.bands or any(map(is_deep, items))
+    return replace(data, preparation=prepare, sources=np.fromiter(items, object) if is_lossy else None)
+
+
+def _reading(
+    training: Sequence[ImageLike],
+    labels: Sequence[str],
+    size: int | None,
+    bands: Bands | None,
+    like: Preparation | None,
+) -> tuple[int | None, int | None, Bands | None, Scale | None]:
+    """The size, channels, bands and scale to decode with. The first two may be left to the images."""
+    if like is None:
+        return size, None, bands, scale_of(training, labels, bands)
+    return like.size if size is None else size, like.channels, bands or like.bands, like.scale
 
 
 def _require_few_enough(classes: set[str]) -> None:
@@ -107,17 +143,3 @@ def _labelled(
         pixels, indices.astype(np.int32), tuple(classes.tolist()), np.array(names), digests, digests=digests
     )
     return grouped(data, groups)
-
-
-def conform(data: Data, preparation: Preparation) -> Data:
-    """The same images at another size or number of channels, read from their files again if possible."""
-    if data.shape == preparation.shape:
-        return data
-    if data.files is not None:
-        pixels, _, faults = decode_files(
-            [Path(f) for f in data.files], preparation.size, preparation.channels
-        )
-        refuse_faults(list(faults.values()), len(data))
-    else:
-        pixels = np.stack(read_all(lambda row: preparation(data.stored(np.array([row]))[0]), len(data)))
-    return replace(data, inputs=pixels, sharp=None)

@@ -9,9 +9,11 @@ import jax
 import numpy as np
 from PIL import Image
 
-from scenejax.data.decoding import MOST_PIXELS, Preparation, read_image
+from scenejax.data.decoding import Preparation, read_header, read_image
 from scenejax.data.folders import is_video
 from scenejax.data.image_cache import read_each
+from scenejax.data.memory_budget import reserved
+from scenejax.data.opening import MOST_PIXELS
 from scenejax.errors import InputError
 from scenejax.jobs.files import named_files
 from scenejax.model.fitted import Model, fit
@@ -25,6 +27,7 @@ from scenejax.stages.registry import to_json
 from scenejax.stages.super_resolution import PHOTO_TILE, SuperResolver, no_images
 
 _USUAL_SCALE = 2
+_BYTES_A_PIXEL = 48
 
 
 def restore_files(
@@ -44,11 +47,16 @@ def restore_files(
     state = jax.device_put(model.state)
 
     def write(index: int) -> None:
-        image = read_image(files[index].file)
-        if image.width * image.height * factor**2 > MOST_PIXELS:
+        width, height, _ = read_header(files[index].file)
+        if (enlarged := width * height * factor**2) > MOST_PIXELS:
             raise InputError(
                 f"{files[index].file}: enlarged, it would have more than {MOST_PIXELS // 10**6} megapixels"
             )
+        with reserved(_BYTES_A_PIXEL * enlarged):
+            write_restored(index)
+
+    def write_restored(index: int) -> None:
+        image = read_image(files[index].file, None, model.preparation.bands, model.preparation.scale)
         image = image.resize((factor * image.width, factor * image.height), Image.Resampling.BICUBIC)
         pixels = np.asarray(restore(state, np.atleast_3d(np.asarray(image))[None]))[0]
         with replacing_file(targets[index], binary=True) as file:

@@ -13,11 +13,12 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 from PIL import Image
 from tabulate import tabulate
 
+from scenejax.data.bands import is_batch
+from scenejax.data.conforming import conform, preparation_of
 from scenejax.data.dataset import Data
 from scenejax.data.decoding import ImageLike, Preparation
 from scenejax.data.folders import image_files
 from scenejax.data.image_cache import read_all
-from scenejax.data.sources import conform
 from scenejax.data.splits import require_classes
 from scenejax.errors import InputError
 from scenejax.model.familiarity import is_unfamiliar
@@ -133,25 +134,27 @@ class Model:
                     yield (part := data.take(np.arange(start, min(start + _IMAGES_AT_ONCE, len(data)))))
                     bar.update(len(part))
             return
-        images = _each_image(inputs)
+        images = _each_image(inputs, self.preparation)
         while some := list(islice(images, _IMAGES_AT_ONCE)):
-            pixels = np.stack(read_all(lambda index: self.preparation(some[index]), len(some)))
+            pixels = np.array(read_all(lambda index: self.preparation(some[index]), len(some)))
             yield Data.unlabelled(pixels, self.classes)
 
 
-def _each_image(inputs: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
+def _each_image(
+    inputs: ImageLike | Iterable[ImageLike], preparation: Preparation, in_list: bool = False
+) -> Iterator[ImageLike]:
     if isinstance(inputs, str | os.PathLike):
         path = Path(inputs).expanduser()
         yield from image_files(path) if path.is_dir() else [path]
     elif isinstance(inputs, Image.Image):
         yield inputs
-    elif isinstance(inputs, np.ndarray | jax.Array) and inputs.dtype.kind not in "UO":
-        array = np.asarray(inputs)
-        is_batch = array.ndim == 4 or (array.ndim == 3 and array.shape[-1] not in (1, 3, 4))
-        yield from array if is_batch else [array]
+    elif getattr(inputs, "ndim", 0) > 1 and (array := np.asanyarray(inputs)).dtype.kind not in "UO":
+        yield from (
+            array if is_batch(array.shape, preparation.channels, preparation.bands, in_list) else [array]
+        )
     elif isinstance(inputs, Iterable):
         for item in inputs:
-            yield from _each_image(item)
+            yield from _each_image(item, preparation, in_list=True)
     else:
         raise InputError(f"Cannot label {inputs!r}. Give paths, Pillow images or arrays.")
 
@@ -163,7 +166,7 @@ def fit(key: PRNGKeyArray, pipeline: Stage, train: Data, validation: Data | None
     kept from any network in front of such a stage, and given back to that stage once it has chosen.
 
     >>> sj.fit(key, sj.chain(small=sj.Shrink(8), head=sj.ELM(hidden=64)), train, val).preparation
-    Preparation(size=32, channels=1)
+    Preparation(size=32, channels=1, bands=None, scale=None)
     """
     require_classes(train, least=2 if as_chain(pipeline).uses_labels else 1)
     if len(train.shape) != 3 or train.shape[0] != train.shape[1]:
@@ -179,13 +182,11 @@ def model_of(pipeline: Chain, state: PyTree, info: Info, train: Data) -> Model:
     """The model of a finished fit, with its choices settled."""
     if not is_finite(state):
         raise Diverged("Fitting gave numbers that are not finite.")
-    return Model(
-        pipeline.settled(info), jax.device_get(state), train.classes, Preparation(*train.shape[1:]), info
-    )
+    return Model(pipeline.settled(info), jax.device_get(state), train.classes, preparation_of(train), info)
 
 
 def as_validation(validation: Data, train: Data) -> Data:
-    """The validation images, in the training images' shape and class numbers."""
+    """The validation images, in the training images' shape, bands, scale and class numbers."""
     if not len(validation):
         raise InputError("There are no validation images.")
-    return conform(validation, Preparation(train.shape[0], train.shape[2])).relabelled(train.classes)
+    return conform(validation, preparation_of(train)).relabelled(train.classes)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from scenejax.data.dataset import Data
 from scenejax.data.decoding import ImageLike
 from scenejax.model.fitted import Model
 from scenejax.stages.base import require_known
@@ -41,13 +42,13 @@ def heat_map(model: Model, image: ImageLike, label: str | None = None) -> HeatMa
     >>> sj.heat_map(model, images[0]).values.shape
     (32, 32)
     """
-    pixels = model.preparation(image)
+    pixels = np.asarray(model.preparation(image))
     at = np.linspace(0, _PLACES - 1, len(pixels))
     # Soft edges add no gradients of their own for a model to react to.
     bells = np.clip(1.8 - 1.4 * np.abs(at - np.arange(_PLACES)[:, None]), 0, 1)
     masks = np.einsum("ay,bx->abyx", bells, bells).reshape(-1, *pixels.shape[:2])
     hidden = pixels + masks[..., None] * (pixels.mean((0, 1)) - pixels)
-    scores = model.scores(np.concatenate([pixels[None], np.round(hidden).astype(np.uint8)]))
+    scores = model.scores(Data.unlabelled(np.concatenate([pixels[None], np.round(hidden).astype(np.uint8)])))
     label = model.classes[scores[0].argmax()] if label is None else label
     require_known(label, list(model.classes), "class of this model")
     lead = scores[:, model.classes.index(label)] - scores.mean(1)

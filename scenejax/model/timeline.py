@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-from scenejax.data.video import LONGEST_INTERVAL, keyframes
+from scenejax.data.video import LONGEST_INTERVAL, stored_keyframes
 from scenejax.model.fitted import Model
 from scenejax.model.predictions import LEAST_CONFIDENCE
 
@@ -49,11 +49,11 @@ def timeline(
     model: Model, video: str | os.PathLike, *, interval: float = LONGEST_INTERVAL, smooth: bool = True
 ) -> list[Segment]:
     """Segments that cover the video. It streams: only each keyframe's probabilities are kept."""
-    frames = ((model.preparation(frame.image), *frame[1:]) for frame in keyframes(video, interval))
+    frames = ((model.preparation(image), *times) for image, *times in stored_keyframes(video, interval))
     rows: list[tuple] = []
     while some := list(islice(frames, _KEYFRAMES_AT_ONCE)):
         pixels, *times = zip(*some, strict=True)
-        answers = model.assess(np.stack(pixels))
+        answers = model.assess(pixels)
         rows += zip(*times, answers.probabilities, answers.unfamiliar, strict=True)
     starts, ends, opens_shot, probabilities, unfamiliar = map(np.array, zip(*rows, strict=True))
     labels = (smoothed(probabilities, opens_shot) if smooth else probabilities).argmax(1)

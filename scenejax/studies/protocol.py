@@ -19,12 +19,17 @@ class Protocol:
     validation: float = 0.2
     test_source: str | None = None
     skip_unreadable: bool = False
+    bands: str | tuple[int, ...] | None = None
 
     def load(self) -> Data:
-        return degrade(
-            load(self.source, self.size, test=self.test_source, skip_unreadable=self.skip_unreadable),
-            self.scale,
+        images = load(
+            self.source,
+            self.size,
+            test=self.test_source,
+            skip_unreadable=self.skip_unreadable,
+            bands=self.bands,
         )
+        return degrade(images, self.scale)
 
     def split(self, data: Data, seed: int) -> tuple[Data, Data, Data]:
         """Training, validation and test images."""

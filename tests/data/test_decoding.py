@@ -8,7 +8,7 @@ from PIL import Image
 from skimage import data as photos
 
 import scenejax as sj
-from scenejax.data import decoding
+from scenejax.data import opening
 
 PREPARE = sj.data.Preparation(32, 3)
 PHOTO = photos.astronaut()[:64, 180:276]
@@ -53,7 +53,7 @@ def test_arrays_in_any_usual_range_give_the_same_pixels(array):
 
 
 def test_an_image_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "MOST_PIXELS", 1000)
+    monkeypatch.setattr(opening, "MOST_PIXELS", 1000)
     Image.fromarray(PHOTO).save(tmp_path / "large.png")
     with pytest.raises(sj.InputError, match=r"large\.png.*megapixels"):
         PREPARE(tmp_path / "large.png")

@@ -1,7 +1,9 @@
 import tracemalloc
 
+import av
 import numpy as np
 import pytest
+from skimage import color
 from skimage import data as photos
 
 import scenejax as sj
@@ -74,3 +76,80 @@ def test_smoothing_mends_a_stray_frame_and_follows_a_cut():
         0,
         0,
     ]
+
+
+def write_frames(file, frames, codec="mpeg4", layout="yuv420p", first=0, held=1, sound=0, **tags):
+    """Five frames a second, from frame number `first`. The last is `held` for that many frames."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(file), "w") as container:
+        stream = container.add_stream(codec, rate=5)
+        audio = container.add_stream("mp2", rate=32_000, layout="mono") if sound else None
+        tags |= {"width": frames[0].width, "height": frames[0].height, "pix_fmt": layout}
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+        packets = []
+        for number, frame in enumerate(frames):
+            frame.pts = first + number
+            packets += stream.encode(frame)
+        packets += stream.encode()
+        packets[-1].duration = held
+        container.mux(packets)
+        if sound:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 32_000 * sound), np.int16), "s16", "mono")
+            silence.sample_rate, silence.pts = 32_000, 0
+            container.mux(audio.encode(silence) + audio.encode())
+    return file
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "mp4", "avi", "ts"])
+@pytest.mark.parametrize("oddity", [{"sound": 12}, {"first": 500}, {"held": 60}])
+def test_an_intact_video_is_not_called_cut_short(suffix, oddity, tmp_path):
+    frames = [av.VideoFrame.from_ndarray(pixels) for pixels in pan(photos.astronaut(), 9)]
+    [keyframe] = sj.data.keyframes(write_frames(tmp_path / f"a.{suffix}", frames, **oddity), 1000)
+    assert keyframe.start == 0 and keyframe.end > 1.5
+
+
+@pytest.mark.parametrize(("suffix", "first"), [("mkv", 500), ("avi", 0)])
+def test_a_video_that_is_cut_short_is_refused_wherever_it_starts(suffix, first, tmp_path):
+    frames = [av.VideoFrame.from_ndarray(pixels) for pixels in pan(photos.astronaut(), 60, 3)]
+    file = write_frames(tmp_path / f"a.{suffix}", frames, first=first)
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    with pytest.raises(sj.InputError, match=r"cut short|damaged"):
+        list(sj.data.keyframes(file))
+
+
+def test_a_thermal_video_keeps_its_counts_its_contrast_and_its_cuts(tmp_path):
+    shots = [29_000 + 3 * pan(photo, 1)[0].astype(np.uint16) for photo in (photos.camera(), photos.text())]
+    frames = [av.VideoFrame.from_ndarray(shot, "gray16le") for shot in shots for _ in range(3)]
+    video = write_frames(tmp_path / "a/x.mkv", frames, "ffv1", "gray16le")
+    np.testing.assert_array_equal(sj.data.load(tmp_path).stored(), sj.data.from_arrays(shots, "aa").stored())
+    assert [np.ptp(frame.image) for frame in sj.data.keyframes(video)] == [255, 255]
+
+
+def pq_signal(light):
+    power = (light * 203 / 10_000) ** (2610 / 16384)
+    return ((3424 / 4096 + 2413 / 128 * power) / (1 + 2392 / 128 * power)) ** (2523 / 32)
+
+
+def hlg_signal(light):
+    shown = light * 203 / 1000
+    scene = shown * (shown @ [0.2627, 0.6780, 0.0593] + 1e-9)[..., None] ** (-1 / 6)
+    return np.where(
+        scene <= 1 / 12, np.sqrt(3 * scene), 0.178833 * np.log(np.abs(12 * scene - 0.284669)) + 0.559911
+    )
+
+
+@pytest.mark.parametrize(("transfer", "encode"), [(16, pq_signal), (18, hlg_signal)])
+def test_hdr_video_looks_like_the_ordinary_picture(transfer, encode, tmp_path):
+    [photo] = pan(photos.astronaut(), 1)
+    xyz_to_bt2020 = [
+        [1.716651, -0.355671, -0.253366],
+        [-0.666684, 1.616481, 0.015769],
+        [0.01764, -0.042771, 0.942103],
+    ]
+    signal = encode(color.rgb2xyz(photo) @ np.transpose(xyz_to_bt2020))
+    frame = av.VideoFrame.from_ndarray(np.round(65535 * signal).astype(np.uint16), "rgb48le")
+    frame = frame.reformat(format="yuv444p10le", dst_colorspace="BT2020")
+    tags = {"color_trc": transfer, "color_primaries": 9, "colorspace": 9}
+    [shown] = sj.data.keyframes(write_frames(tmp_path / "a.mkv", [frame], "ffv1", "yuv444p10le", **tags))
+    assert np.abs(np.asarray(shown.image, int) - photo).mean() < 2
