@@ -78,14 +78,16 @@ def _looks_like_alpha(band: np.ndarray) -> bool:
     return bool(top == band.min() or (top in (1, 255, 65535) and ((band == 0) | (band == top)).mean() > 0.5))
 
 
-def is_batch(shape: tuple[int, ...], channels: int, bands: Bands | None, in_list: bool) -> bool:
-    """Whether an array holds several images, for a model with these `channels` and `bands`."""
+def is_batch(
+    shape: tuple[int, ...], prepared: tuple[int, int, int], bands: Bands | None, in_list: bool
+) -> bool:
+    """Whether an array holds several images, for a model that takes `prepared` images and `bands`."""
     if len(shape) != 3:
         return len(shape) == 4
     first, height, last = shape
     if bands or last in (1, 3, 4) or (last <= _MOST_USUAL_BANDS and last < min(first, height)):
         return False
-    if not (first == 3 or (first == 4 and channels == 3)):
+    if (height, last, 1) == prepared or not (first == 3 or (first == 4 and prepared[2] == 3)):
         return True
     if not in_list:
         raise InputError(

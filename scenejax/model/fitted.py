@@ -150,7 +150,7 @@ def _each_image(
         yield inputs
     elif getattr(inputs, "ndim", 0) > 1 and (array := np.asanyarray(inputs)).dtype.kind not in "UO":
         yield from (
-            array if is_batch(array.shape, preparation.channels, preparation.bands, in_list) else [array]
+            array if is_batch(array.shape, preparation.shape, preparation.bands, in_list) else [array]
         )
     elif isinstance(inputs, Iterable):
         for item in inputs:
