@@ -63,9 +63,7 @@ def findings(results: dict[str, Any]) -> list[str]:
         sentences[-1] += " That gap is smaller than one standard error."
     sentences.append(time_taken(results))
     if results["search"]["stopped_by_clock"]:
-        sentences.append(
-            "The machine fell behind the plan and the clock cut it short: the seed may not repeat."
-        )
+        sentences.append("The machine fell behind the plan for the time budget, so some work was left out.")
     return sentences
 
 

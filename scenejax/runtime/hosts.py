@@ -1,9 +1,11 @@
 """Several processes under `jax.distributed`. All run the same program, and only the first one writes.
 
 They share jobs, and not a mesh: each job runs on its host's own devices, and its result goes to every host.
+Results travel as JSON and arrays, so on the other hosts a tuple arrives as a list.
 """
 
-import pickle
+import base64
+import json
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -16,7 +18,9 @@ from scenejax.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Convert = Callable[[Any], Any]
 
+_ARRAY = "__array__"
 _this_thread = threading.local()
 
 
@@ -39,27 +43,38 @@ def place_in_team() -> tuple[int, int]:
     return (0, 1) if is_alone else (jax.process_index(), jax.process_count())
 
 
-def from_each(compute: Callable[[], Result]) -> list[Result]:
+def _as_it_is(value: Any) -> Any:
+    return value
+
+
+def from_each(compute: Callable[[], Result], pack: Convert = _as_it_is) -> list[Result]:
     """What `compute` gives on each host. A fault on one is raised on all, so none is left waiting."""
     if place_in_team()[1] == 1:
         return [compute()]
+    number, failure = place_in_team()[0], None
     _this_thread.in_job = True
     try:
-        own: Any = compute()
+        own = compute()
+        message = json.dumps({"result": pack(own)}, default=_array_to_json)
     except (InputError, OSError) as error:
-        own = error
+        failure = error
+        message = json.dumps({"error": str(error), "is_input": isinstance(error, InputError)})
     finally:
         _this_thread.in_job = False
-    results = [pickle.loads(message) for message in _exchange(pickle.dumps(own))]
-    for result in results:
-        if isinstance(result, Exception):
-            raise result
-    return results
+    replies = [json.loads(reply, object_hook=_array_from_json) for reply in _exchange(message.encode())]
+    for reply in replies:
+        if "error" in reply:
+            raise failure or (InputError if reply["is_input"] else OSError)(reply["error"])
+    return [own if host == number else reply["result"] for host, reply in enumerate(replies)]
 
 
-def from_first(compute: Callable[[], Result]) -> Result:
-    """Computes on the first host, and gives every host its result."""
-    return dealt_out(lambda own: [compute() for _ in own], [None])[0]
+def from_first(
+    compute: Callable[[], Result], pack: Convert = _as_it_is, unpack: Convert = _as_it_is
+) -> Result:
+    """Computes on the first host, and gives every host its result, which `pack` makes JSON and arrays of."""
+    if place_in_team()[0] == 0:
+        return from_each(compute, pack)[0]
+    return unpack(from_each(lambda: None)[0])
 
 
 def dealt_out(run: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
@@ -67,6 +82,20 @@ def dealt_out(run: Callable[[Sequence[Item]], list[Result]], items: Sequence[Ite
     number, hosts = place_in_team()
     shares = from_each(lambda: run(items[number::hosts]))
     return [shares[index % hosts][index // hosts] for index in range(len(items))]
+
+
+def _array_to_json(value: Any) -> dict[str, Any]:
+    if not isinstance(value, np.ndarray | np.generic | jax.Array):
+        raise InputError(f"Hosts exchange only arrays and JSON, and cannot send a {type(value).__name__}.")
+    array = np.asarray(value)
+    return {_ARRAY: [array.dtype.name, array.shape, base64.b64encode(array.tobytes()).decode()]}
+
+
+def _array_from_json(value: dict[str, Any]) -> Any:
+    if _ARRAY not in value:
+        return value
+    dtype, shape, content = value[_ARRAY]
+    return np.frombuffer(base64.b64decode(content), dtype).reshape(shape)
 
 
 def _exchange(message: bytes) -> list[bytes]:

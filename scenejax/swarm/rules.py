@@ -1,5 +1,6 @@
 """Particle swarms on the unit cube, as pure `init`, `ask` and `tell`. They minimise a loss."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from scenejax.errors import InputError
-from scenejax.swarm.quick_keys import quick_key
 from scenejax.swarm.space import Dimension, Space
 from scenejax.swarm.surrogate import Memory, empty_memory, hopeful_loss
 
@@ -39,6 +39,12 @@ class SwarmState(NamedTuple):
     @property
     def best_loss(self) -> Float[Array, ""]:
         return self.best_losses.min()
+
+
+def _uniform(key: PRNGKeyArray, shape: tuple[int, ...], low: float = 0, high: float = 1) -> Array:
+    """Drawn as one flat array. Fused into its many uses, the generator takes far longer to compile."""
+    draws = jax.random.uniform(key, (math.prod(shape),), minval=low, maxval=high)
+    return jax.lax.optimization_barrier(draws).reshape(shape)
 
 
 def _worst_if_not_finite(losses: Losses) -> Float[Array, " particles"]:
@@ -70,11 +76,11 @@ class Swarm:
         """Random positions, of which the first ones are `starts`."""
         key, position_key, velocity_key = jax.random.split(key, 3)
         shape = (self.particles, dimensions)
-        positions = jax.random.uniform(position_key, shape)
+        positions = _uniform(position_key, shape)
         if starts is not None:
             first = jnp.asarray(starts)[: self.particles]
             positions = positions.at[: len(first)].set(first)
-        velocities = jax.random.uniform(velocity_key, shape, minval=-self.max_speed, maxval=self.max_speed)
+        velocities = _uniform(velocity_key, shape, -self.max_speed, self.max_speed)
         none_yet = jnp.full(self.particles, jnp.inf, jnp.float32)
         return SwarmState(
             key, jnp.int32(0), positions, velocities, positions, none_yet, self.memory(dimensions)
@@ -121,7 +127,7 @@ class RandomSearch(Swarm):
     """Fresh uniform positions in each generation."""
 
     def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
-        return jax.random.uniform(key, state.positions.shape), state.velocities
+        return _uniform(key, state.positions.shape), state.velocities
 
 
 @dataclass(frozen=True)
@@ -134,7 +140,7 @@ class PSO(Swarm):
 
     def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
         inertia, cognitive, social = self.coefficients(state.generation)
-        own, shared = jax.random.uniform(key, (2, *state.positions.shape))
+        own, shared = _uniform(key, (2, *state.positions.shape))
         # While every loss has been NaN there is no best to approach.
         leader = jnp.where(jnp.isfinite(state.best_loss), state.best_position[None], own)
         velocities = (
@@ -225,6 +231,6 @@ def minimize(
         state = swarm.tell(state, jax.vmap(lambda at: objective(space.traced(at)))(swarm.ask(state)))
         return state, state.best_loss
 
-    first = swarm.init(quick_key(key), len(space))
+    first = swarm.init(key, len(space))
     state, history = jax.lax.scan(generation, first, length=swarm.generations)
     return Minimum(space.traced(state.best_position), state.best_loss, history)

@@ -1,16 +1,31 @@
 """From a point of a space to the pipeline that a trial trains."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from scenejax.runtime.cache import fingerprint
+from scenejax.errors import InputError
 from scenejax.stages.base import Shape
 from scenejax.stages.compose import Chain
+from scenejax.stages.registry import to_json
 from scenejax.stages.solved import Solved
 from scenejax.stages.trained import SEGMENT, Trained
 from scenejax.swarm.space import Space
 from scenejax.tuning.effort import Effort
+
+
+def described(value: Any) -> Any:
+    """A stage or a setting as JSON. One that cannot be saved goes by its `repr`."""
+    try:
+        return to_json(value)
+    except InputError:
+        return repr(value)
+
+
+def trial_key(pipeline: Any) -> str:
+    """What a trial is looked up by: the registered names of its stages, and all their settings."""
+    return json.dumps(described(pipeline), sort_keys=True)
 
 
 @dataclass(frozen=True)
@@ -25,9 +40,19 @@ class Candidate:
     network: Trained | None
     rest: Chain
 
+    @property
+    def pipeline(self) -> Chain:
+        network = () if self.network is None else ((self.name, self.network),)
+        return Chain((*self.prefix.parts, *network, *self.rest.parts))
+
     @cached_property
     def key(self) -> str:
-        return fingerprint(repr(self))
+        return trial_key(self.pipeline)
+
+    @property
+    def front(self) -> Chain:
+        """All that comes before `rest`, in the form in which a trial fits it."""
+        return self.prefix if self.network is None else Chain((*self.shared.parts, (self.name, self.network)))
 
     @property
     def shared(self) -> Chain:

@@ -1,8 +1,9 @@
 """Expected seconds, from each stage's arithmetic and the measured speed of the machine."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,46 +15,49 @@ from scenejax.stages.trained import Trained
 from scenejax.tuning.candidates import Candidate, Family
 from scenejax.tuning.effort import Rung, survivors
 
+# Training reaches about this share of the rate of plain matrix products.
+_EFFICIENCY = 0.6
 _COMPILE_SECONDS = 1.5
 _SAMPLED_POINTS = 16
-_MEASURED_SECONDS = 0.1
-_MOST_PRODUCTS = 200
+_SIDE, _MEASURED_SECONDS, _MOST_PRODUCTS = 768, 0.1, 200
 
 
 @cache
 def machine_rate() -> float:
-    """The operations a second that this process reaches in large float32 matrix products, on all devices."""
-    side = 4096 if on_accelerator() else 768
-    square, matrix = jax.jit(lambda x: x @ x), jax.device_put(np.ones((side, side), np.float32))
+    """The operations a second that this process reaches in float32 matrix products, on all its devices."""
+    square, matrix = jax.jit(lambda x: x @ x), jax.device_put(np.ones((_SIDE, _SIDE), np.float32))
     square(matrix).block_until_ready()
     began, count, seconds = time.monotonic(), 0, 0.0
     while seconds < _MEASURED_SECONDS and count < _MOST_PRODUCTS:
         square(matrix).block_until_ready()
         count, seconds = count + 1, time.monotonic() - began
     devices = jax.local_device_count() if on_accelerator() else 1
-    return devices * count * 2 * side**3 / max(seconds, 1e-3)
+    return devices * count * 2 * _SIDE**3 / max(seconds, 1e-3)
 
 
 @dataclass(frozen=True)
 class CostModel:
-    """Expected seconds for training and validation images of one shape."""
+    """Expected seconds for training and validation images of one shape, at a `machine_rate`."""
 
     shape: Shape
     train: int
     validation: int
+    rate: float
 
     def fitting(self, pipeline: Chain, images: float | None = None) -> float:
         """Fitting on `images` training images, or all, and passing them and the validation images on."""
         count = int(min(images or self.train, self.train))
         cost = pipeline.cost(self.shape, count)
         networks = sum(isinstance(stage, Trained) for _, stage in pipeline.parts)
-        return (
-            cost.fit + cost.apply * (count + self.validation)
-        ) / machine_rate() + networks * _COMPILE_SECONDS
+        work = cost.fit + cost.apply * (count + self.validation)
+        return work / (_EFFICIENCY * self.rate) + networks * _COMPILE_SECONDS
 
     def final(self, pipeline: Chain) -> float:
         """Fitting on all images, then scoring a test set as large as the validation set."""
-        return CostModel(self.shape, self.train + self.validation, self.validation).fitting(pipeline)
+        return replace(self, train=self.train + self.validation).fitting(pipeline)
+
+    def typical_final(self, family: Family) -> float:
+        return float(np.mean([self.final(family.whole(settings)) for settings in _typical(family)]))
 
     def rung(self, candidate: Candidate, rung: Rung, steps_done: int) -> float:
         """Training a candidate on to the end of a rung, and scoring it."""
@@ -66,12 +70,11 @@ class CostModel:
         work = (rung.steps(network.steps) - steps_done) * network.step_cost(self.shape)
         work += images * network.cost(self.shape, 0).apply
         scoring = self.fitting(candidate.rest, rung.images)
-        return work / machine_rate() + scoring + (0 if steps_done else _COMPILE_SECONDS)
+        return work / (_EFFICIENCY * self.rate) + scoring + (0 if steps_done else _COMPILE_SECONDS)
 
     def generation(self, family: Family) -> float:
         """One generation of typical candidates, with the prefixes that they do not share."""
-        positions = np.random.default_rng(0).random((_SAMPLED_POINTS, len(family.space)))
-        candidates = [family.candidate(family.space.decode(position)) for position in positions]
+        candidates = [family.candidate(settings) for settings in _typical(family)]
         own_prefixes = len({candidate.prefix for candidate in candidates}) > 1
 
         def seconds(candidate: Candidate) -> float:
@@ -85,3 +88,8 @@ class CostModel:
             return total
 
         return float(np.mean([seconds(candidate) for candidate in candidates]))
+
+
+def _typical(family: Family) -> list[dict[str, Any]]:
+    positions = np.random.default_rng(0).random((_SAMPLED_POINTS, len(family.space)))
+    return [family.space.decode(position) for position in positions]

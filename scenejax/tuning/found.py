@@ -28,13 +28,14 @@ class Found:
     """The winner of a search, and how it was found.
 
     Attributes:
-        model: The winner, trained on training plus validation images.
+        model: The winner, trained on training plus validation images. It is its trial's own model if there
+            was no time for that, or if that training diverged or scored lower on the validation images.
         settings: Its searched settings.
         score: Its validation score after a trial's short training. Having been chosen, it is optimistic.
         trials: Every particle of every generation.
-        plan: What each swarm was given, within the time budget.
+        plan: What each swarm was given, within any time budget.
         seconds: The time taken, with the final training.
-        stopped_by_clock: The machine fell behind the plan, so the seed may not repeat this result.
+        stopped_by_clock: The machine fell behind the plan for a time budget, so planned work was left out.
         restoration: From a two-stage search: whether restoring helped.
         baseline: From a two-stage search, if asked for: the start pipeline, trained as the winner was.
     """

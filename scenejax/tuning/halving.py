@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 from jaxtyping import PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
@@ -21,10 +22,10 @@ from scenejax.training.loop import TrainState
 from scenejax.tuning.candidates import Candidate, Family
 from scenejax.tuning.costs import CostModel
 from scenejax.tuning.effort import Rung, survivors
+from scenejax.tuning.prefixes import Prefixes
 
 Scored = tuple[float | None, Info]
 
-_KEPT_BYTES = 2**28
 _KERNEL_COPIES = 4
 
 
@@ -56,8 +57,8 @@ class Scorer:
     """Scores candidates on `data.validation`, or without it, by the head's own held-out score."""
 
     def __init__(self, key: PRNGKeyArray, data: Data, costs: CostModel) -> None:
-        self._key, self._data, self._costs = key, data, costs
-        self._kept: dict[Chain, Data] = {}
+        self._key, self.data, self._costs = key, data, costs
+        self.prefixes = Prefixes(key, data)
 
     def score(
         self,
@@ -71,7 +72,7 @@ class Scorer:
         plain, runs = self._prepare(family, candidates, outcomes)
 
         particles = family.effort.particles
-        layout = population_layout(particles, _KERNEL_COPIES * 4 * len(self._data) ** 2)
+        layout = population_layout(particles, _KERNEL_COPIES * 4 * len(self.data) ** 2)
 
         def score_plain(call: list[Candidate]) -> dict[str, Outcome]:
             scored = {}
@@ -86,7 +87,7 @@ class Scorer:
             return max(-math.inf if (s := outcomes[c.key].score) is None else s for c in run.candidates)
 
         for scored in run_calls(score_plain, layout.calls(list(plain))):
-            outcomes |= scored
+            outcomes |= {key: Outcome(*outcome) for key, outcome in scored.items()}
         for rung in family.effort.ladder():
             self._climb(runs, rung, particles, outcomes, on_progress)
             release_free_memory()
@@ -99,19 +100,6 @@ class Scorer:
             ]
         return outcomes
 
-    def _after(self, prefix: Chain) -> Data:
-        """The data behind a fitted prefix. The most recently used ones are kept, as far as they fit."""
-        if not prefix.parts:
-            return self._data
-        if (after := self._kept.pop(prefix, None)) is None:
-            name, stage = prefix.parts[-1]
-            data = self._after(Chain(prefix.parts[:-1]))
-            after = pass_through(stage, stage.fit(stage_key(self._key, name), data)[0], data)
-        self._kept[prefix] = after
-        while len(self._kept) > 2 and sum(map(_bytes, self._kept.values())) > _KEPT_BYTES:
-            del self._kept[next(iter(self._kept))]
-        return after
-
     def _prepare(
         self, family: Family, candidates: Sequence[Candidate], outcomes: dict[str, Outcome]
     ) -> tuple[dict[Candidate, Data], list[_Run]]:
@@ -123,7 +111,7 @@ class Scorer:
             name, network, shared = candidate.name, candidate.network, candidate.shared
             if shared not in inputs:
                 try:
-                    inputs[shared] = self._after(shared)
+                    inputs[shared] = self.prefixes.data_after(shared)
                 except Diverged:
                     inputs[shared] = None
             if (data := inputs[shared]) is None:
@@ -156,7 +144,7 @@ class Scorer:
         }
         calls = [call for group in groups.values() for call in layouts[group[0].static].calls(group)]
         # Starting with the longest leaves the least time in which a core waits.
-        calls.sort(key=lambda call: call[0].static.step_cost(self._data.shape), reverse=True)
+        calls.sort(key=lambda call: call[0].static.step_cost(self.data.shape), reverse=True)
 
         def train_and_score(call: list[_Run]) -> tuple[list[TrainState], dict[str, Outcome]]:
             first, before, layout = call[0], call[0].steps, layouts[call[0].static]
@@ -177,9 +165,19 @@ class Scorer:
             return states, scored
 
         for call, (states, scored) in zip(calls, run_calls(train_and_score, calls), strict=True):
-            outcomes |= scored
+            outcomes |= {key: Outcome(*outcome) for key, outcome in scored.items()}
             for run, state in zip(call, states, strict=True):
-                run.state, run.steps = state, rung.steps(run.network.steps)
+                run.state, run.steps = self._received(run, state), rung.steps(run.network.steps)
+                if rung.is_last and run.static == run.network.static():  # Padded weights suit no other stage.
+                    info = {"steps": int(run.state.step), "training_score": float(run.state.score)}
+                    self.prefixes.keep(run.candidates[0].front, run.state.variables, info)
+
+    def _received(self, run: _Run, state: Sequence[PyTree]) -> TrainState:
+        """Another host sends a state as plain lists, whose structure the stage knows."""
+        if isinstance(state, TrainState):
+            return state
+        structure = jax.tree.structure(run.static.start(self._key, *state[:2]))
+        return jax.tree.unflatten(structure, jax.tree.leaves(state))
 
     def _score_run(self, run: _Run, variables: PyTree, rung: Rung) -> dict[Candidate, Scored]:
         if not is_finite(variables):
@@ -225,10 +223,6 @@ def _fit_and_score(stage: Stage, fit: Callable[[Data], tuple[PyTree, Info]], dat
     if data.validation is None:
         return _finite(info.get("held_out_score", math.nan)), info
     return _finite(stage.score(state, data.validation)), info
-
-
-def _bytes(data: Data) -> int:
-    return math.prod(data.inputs.shape) * data.inputs.dtype.itemsize
 
 
 def _finite(score: float) -> float | None:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 
 from scenejax.errors import InputError
 from scenejax.runtime.progress import progress_bar
 from scenejax.stages.base import Info
 from scenejax.stages.compose import Chain, stage_key
+from scenejax.stages.registry import from_json
 from scenejax.swarm.rules import RULES
-from scenejax.tuning.candidates import Family
+from scenejax.tuning.candidates import Family, described
 from scenejax.tuning.halving import Outcome
 from scenejax.tuning.session import Session
 
@@ -44,7 +46,7 @@ class Level:
         self.trials: list[Trial] = []
         self.generation = 0
         self._best: Trial | None = None
-        self.winner: tuple[Trial, Family] | None = None
+        self._winner: tuple[Trial, Family] | None = None
 
     @property
     def has_best(self) -> bool:
@@ -58,11 +60,25 @@ class Level:
         return self._best
 
     @property
-    def best_pipeline(self) -> Chain:
-        return self.family.whole(self.best.settings)
+    def winner(self) -> tuple[Trial, Family]:
+        """The best complete trial behind any restorer so far, and the family that it was one of."""
+        return self._winner or (self.best, self.family)
+
+    @property
+    def _entry(self) -> str:
+        return f"{self.name}, generation {self.generation + 1}"
 
     def ask(self) -> list[Settings]:
-        return self._decode(self._swarm.ask(self._state))
+        """The next generation. One that is in the journal stands, whichever rule chose it."""
+        positions = np.array(self._swarm.ask(self._state))
+        asked = self._decode(positions)
+        stored = self._session.journal.once(f"{self._entry}, particles", lambda: list(map(_written, asked)))
+        for particle, written in enumerate(stored):
+            settings = {path: from_json(value) for path, value in written.items()}
+            if _written(settings) != _written(asked[particle]):
+                asked[particle], positions[particle] = settings, self.family.space.encode(settings)
+        self._state = self._state._replace(positions=jnp.asarray(positions))
+        return asked
 
     def tell(self, settings: Sequence[Settings], outcomes: Sequence[Outcome]) -> None:
         self._record(settings, outcomes)
@@ -87,7 +103,7 @@ class Level:
 
     def _move(self, pipeline: Chain | None, on_progress: Callable[..., object]) -> bool:
         family = self.family if pipeline is None else replace(self.family, pipeline=pipeline)
-        entry = f"{self.name}, generation {self.generation + 1}"
+        entry = self._entry
         if self.has_best and self._session.is_late(entry, family):
             return False
         asked, stale, champion = self.ask(), [], []
@@ -112,9 +128,14 @@ class Level:
             trial = Trial(self.name, self.generation + 1, point, score, steps, complete, info)
             if complete and score is not None and (self._best is None or score > (self._best.score or 0)):
                 self._best = trial
-                if self.winner is None or score > (self.winner[0].score or 0):
-                    self.winner = trial, self.family
+                if self._winner is None or score > (self._winner[0].score or 0):
+                    self._winner = trial, self.family
+                    self._session.budget.reserve(self._session.costs.final(self.family.whole(point)))
             self.trials.append(trial._replace(best_so_far=self._best and self._best.score))
+
+
+def _written(settings: Settings) -> Settings:
+    return {path: described(value) for path, value in settings.items()}
 
 
 def _losses(outcomes: Sequence[Outcome]) -> np.ndarray:

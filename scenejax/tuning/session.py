@@ -1,39 +1,32 @@
 """What the swarms of one search share: the data, the journal, the scores so far, and the clock."""
 
-import logging
+import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import jax
-import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out, require_classes
 from scenejax.errors import InputError
-from scenejax.model.fitted import Model, as_validation, fit
-from scenejax.model.storage import load, save
-from scenejax.runtime.batching import release_free_memory
+from scenejax.model.fitted import as_validation
 from scenejax.runtime.cache import fingerprint
-from scenejax.runtime.hosts import from_each, from_first, place_in_team
+from scenejax.runtime.hosts import from_each, place_in_team
 from scenejax.runtime.run_folder import claim
-from scenejax.runtime.threads import in_parallel
 from scenejax.stages.compose import Chain
-from scenejax.stages.registry import to_json
-from scenejax.tuning.candidates import Candidate, Family
-from scenejax.tuning.costs import CostModel
+from scenejax.stages.registry import from_json, to_json
+from scenejax.tuning import format1
+from scenejax.tuning.budget import Budget
+from scenejax.tuning.candidates import Candidate, Family, described, trial_key
+from scenejax.tuning.costs import CostModel, machine_rate
 from scenejax.tuning.halving import Outcome, Scorer
 from scenejax.tuning.journal import Journal
-from scenejax.tuning.plan import affordable_share, with_share_of_steps
 
-# Shares of a time budget: what the plan fills, when the clock stops the swarms, and when all must be trained.
-_PLANNED = 0.9
-_LAST_GENERATION = 0.6
-_TRAINED = 0.93
-_TOO_FEW_STEPS = 0.1
 _MOST_VALIDATION_IMAGES = 5000
 _MOST_LEFT_OUT_IMAGES = 2000
 
@@ -42,22 +35,25 @@ class Session:
     """One search in progress. Make it with `open_session`."""
 
     def __init__(self, key: PRNGKeyArray, data: Data, journal: Journal, minutes: float | None) -> None:
-        self.swarm_key, self._fit_key = jax.random.split(key)
-        self.journal = journal
-        self.budget = None if minutes is None else 60 * minutes
+        self.swarm_key, self.fit_key = jax.random.split(key)
+        self.data, self.journal = data, journal
         if data.validation is None:
             scoring_data, held = data.sample(max(_MOST_LEFT_OUT_IMAGES, 10 * len(data.classes))), 0
         else:
             validation = data.validation.sample(_MOST_VALIDATION_IMAGES)
             scoring_data, held = replace(data, validation=validation), len(validation)
-        self.costs = CostModel(data.shape, len(data), held)
-        self.outcomes: dict[str, Outcome] = {}
-        self.stopped_by_clock = False
-        self.seconds = 0.0
-        self._data = data
-        self._scorer: Scorer | None = Scorer(self._fit_key, scoring_data, self.costs)
+        rate = machine_rate() if minutes is None else journal.decide("operations a second", machine_rate)
+        self.costs = CostModel(data.shape, len(data), held, rate)
+        self.budget = Budget(journal, self.costs, minutes)
+        self.scorer = Scorer(self.fit_key, scoring_data, self.costs)
+        self._outcomes: dict[str, Outcome] = {}
         self._prefixes: set[Chain] = set()
-        self._planned_seconds = 0.0
+        format1.upgrade(journal)
+        # A candidate that was halved away and later completed has two rows, which are met in that order.
+        self._stored: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        for row in journal.trials:
+            # Reading a pipeline gives it the defaults of settings that its stages have gained since.
+            self._stored[trial_key(from_json(row["pipeline"]))].append(row)
 
     def score(
         self,
@@ -67,25 +63,26 @@ class Session:
         favoured: Sequence[Candidate] = (),
         on_progress: Callable[[float], object] = lambda seconds: None,
     ) -> list[Outcome]:
-        """Scores those candidates that have no outcome yet, and journals them under `entry`."""
+        """Looks the candidates up in the journal's table, and adds those that it lacks, marked as `entry`."""
 
         def is_fresh(candidate: Candidate) -> bool:
-            known = self.outcomes.get(candidate.key)
+            known = self._outcomes.get(candidate.key)
             return known is None or (candidate in favoured and not known.complete and known.score is not None)
 
-        def compute() -> list[dict[str, Any]]:
-            assert self._scorer is not None
-            outcomes = self._scorer.score(family, fresh, favoured, on_progress)
-            return [outcomes[candidate.key]._asdict() for candidate in fresh]
-
-        fresh = [candidate for candidate in dict.fromkeys(candidates) if is_fresh(candidate)]
-        for candidate, row in zip(fresh, self.journal.once(entry, compute), strict=True):
-            self.outcomes[candidate.key] = outcome = Outcome(**row)
-            self._planned_seconds += outcome.planned_seconds
-            if candidate.prefix not in self._prefixes:
-                self._prefixes.add(candidate.prefix)
-                self._planned_seconds += self.costs.fitting(candidate.prefix)
-        return [self.outcomes[candidate.key] for candidate in candidates]
+        for candidate in candidates:
+            while is_fresh(candidate) and self._stored[candidate.key]:
+                self._accept(candidate, self._stored[candidate.key].pop(0))
+        if fresh := [candidate for candidate in dict.fromkeys(candidates) if is_fresh(candidate)]:
+            if (outcomes := format1.take_outcomes(self.journal, entry, len(fresh))) is None:
+                scored = self.scorer.score(family, fresh, favoured, on_progress)
+                outcomes = [scored[candidate.key]._asdict() for candidate in fresh]
+            rows = [
+                {"round": entry, "pipeline": described(candidate.pipeline), **outcome}
+                for candidate, outcome in zip(fresh, outcomes, strict=True)
+            ]
+            for candidate, row in zip(fresh, self.journal.add_trials(rows), strict=True):
+                self._accept(candidate, row)
+        return [self._outcomes[candidate.key] for candidate in candidates]
 
     def score_fully(self, entry: str, family: Family, settings: dict[str, Any]) -> Outcome:
         """The outcome of a complete trial of these settings."""
@@ -93,63 +90,21 @@ class Session:
         return self.score(entry, family, [candidate], [candidate])[0]
 
     def is_late(self, entry: str, family: Family) -> bool:
-        """Whether another generation would eat into the winner's training. Once true, it stays true."""
-        if (budget := self.budget) is not None and not self.stopped_by_clock:
-            ends = self.journal.seconds + self.costs.generation(family) * self._slowdown()
-            self.stopped_by_clock = self.journal.decide(
-                f"too late for {entry}", lambda: ends > _LAST_GENERATION * budget
-            )
-        return self.stopped_by_clock
+        """Whether another generation would eat into the winner's training."""
+        seconds = self.costs.generation(family) + self._seconds_for_prefix(family.candidate({}))
+        return self.budget.is_late(entry, seconds)
 
-    def train_finally(self, pipelines: Mapping[str, Chain]) -> dict[str, Model]:
-        """Fits pipelines on training plus validation images, with the steps that the budget has left.
+    def _seconds_for_prefix(self, candidate: Candidate) -> float:
+        return 0 if candidate.prefix in self._prefixes else self.costs.fitting(candidate.prefix)
 
-        Each model is kept in the run folder under its name.
-        """
-        self._scorer = None  # Frees the images that trials shared.
-        release_free_memory()
-        planned, allowed = self.journal.decide(
-            "final share of steps", lambda: self._shares(list(pipelines.values()))
-        )
-        self.stopped_by_clock |= allowed < planned
-        if min(planned, allowed) < _TOO_FEW_STEPS:
-            logging.getLogger(__name__).warning(
-                "The time budget leaves the winner %.0f%% of its training steps. Allow more minutes.",
-                100 * min(planned, allowed),
-            )
-        data = self._data.with_validation_joined()
-        finals = {name: with_share_of_steps(each, min(planned, allowed)) for name, each in pipelines.items()}
-
-        def train(name: str) -> Model:
-            folder = self.journal.folder and self.journal.folder / name
-            if folder and folder.exists():
-                return load(folder)
-            model = fit(self._fit_key, finals[name], data)
-            if folder:
-                save(model, folder)
-            return model
-
-        models = dict(zip(finals, from_first(lambda: in_parallel(train, finals)), strict=True))
-        self.seconds = self.journal.decide("seconds", lambda: self.journal.seconds)
-        return models
-
-    def _shares(self, pipelines: list[Chain]) -> tuple[float, float]:
-        """The share of their steps that the plan gives the final fits, and that which the clock allows."""
-        if self.budget is None:
-            return 1, 1
-        by_plan = _PLANNED * self.budget - self._planned_seconds
-        by_clock = (_TRAINED * self.budget - self.journal.seconds) / self._slowdown()
-        return affordable_share(pipelines, self.costs, by_plan), affordable_share(
-            pipelines, self.costs, by_clock
-        )
-
-    def _slowdown(self) -> float:
-        """How much slower than planned the search has been."""
-        return self.journal.seconds / self._planned_seconds if self._planned_seconds else 1
+    def _accept(self, candidate: Candidate, row: dict[str, Any]) -> None:
+        self._outcomes[candidate.key] = outcome = Outcome(*(row[name] for name in Outcome._fields))
+        self.budget.expected += outcome.planned_seconds + self._seconds_for_prefix(candidate)
+        self._prefixes.add(candidate.prefix)
 
 
 def require_budget(minutes: float | None) -> None:
-    if minutes is not None and not 0 < minutes < np.inf:
+    if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"The time budget is {minutes} minutes; it must be above 0.")
 
 

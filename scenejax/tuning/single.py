@@ -1,8 +1,7 @@
 """One swarm over any pipeline."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping
 
 from jaxtyping import PRNGKeyArray
 
@@ -12,9 +11,9 @@ from scenejax.stages.compose import as_chain
 from scenejax.swarm.space import Dimension, Space
 from scenejax.tuning.candidates import Family
 from scenejax.tuning.effort import Effort
+from scenejax.tuning.final import Finalist, final_models
 from scenejax.tuning.found import Found
 from scenejax.tuning.level import Level
-from scenejax.tuning.plan import plan_search
 from scenejax.tuning.session import open_session, split_for_search
 
 
@@ -51,7 +50,7 @@ def search(
         validation: and are scored on these. Without them, an ELM on features that saw no label is scored by
             smoothed leave-one-out accuracy, which spends no images; other pipelines get a fifth of `train`.
         particles, generations, steps, rungs, rule: As in `Effort`.
-        minutes: A time budget, which includes the final training.
+        minutes: A time budget, of which the final training is reserved first. Without one, the work is fixed.
         workdir: Keeps a journal and the model. The same call goes on from there.
     """
     start = as_chain(pipeline)
@@ -62,23 +61,24 @@ def search(
     identity = {"space": family.space, "effort": family.effort}
     with open_session(key, start, train, validation, minutes, workdir, **identity) as session:
 
-        def seconds_for(families: Sequence[Family]) -> float:
-            [one] = families
+        def searching(one: Family) -> float:
             prefix = one.candidate({}).prefix
             return session.costs.fitting(prefix) + one.effort.generations * session.costs.generation(one)
 
-        planned = session.journal.decide(
-            "plan", lambda: asdict(plan_search([family], seconds_for, session.budget)[0])
+        [family] = session.budget.plan([family], searching)
+        level = Level("search", session, family)
+        level.run(family.effort.generations, unit="{:.4g}")
+        best = level.best
+        winner = Finalist(
+            family.whole(best.settings).settled(best.info), family.candidate(best.settings), best.score
         )
-        level = Level("search", session, replace(family, effort=Effort(**planned)))
-        level.run(level.family.effort.generations, unit="{:.4g}")
-        models = session.train_finally({"model": level.best_pipeline.settled(level.best.info)})
+        models = final_models(session, {"model": winner})
     return Found(
         model=models["model"],
-        settings=level.best.settings,
-        score=level.best.score or 0.0,
+        settings=best.settings,
+        score=best.score or 0.0,
         trials=tuple(level.trials),
-        plan={level.name: level.family.effort},
-        seconds=session.seconds,
-        stopped_by_clock=session.stopped_by_clock,
+        plan={level.name: family.effort},
+        seconds=session.journal.entries["seconds"],
+        stopped_by_clock=session.budget.fell_behind,
     )

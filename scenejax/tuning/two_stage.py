@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from jaxtyping import PRNGKeyArray
@@ -12,23 +13,17 @@ from scenejax.errors import InputError
 from scenejax.stages.compose import Chain
 from scenejax.stages.simple import Identity
 from scenejax.swarm.space import Dimension, Space
+from scenejax.tuning import format1
 from scenejax.tuning.candidates import Family
 from scenejax.tuning.costs import CostModel
 from scenejax.tuning.effort import Effort
+from scenejax.tuning.final import Finalist, final_models
 from scenejax.tuning.found import Found, Restoration
 from scenejax.tuning.halving import Outcome
 from scenejax.tuning.level import Level, Settings, Trial
-from scenejax.tuning.plan import plan_search
 from scenejax.tuning.session import Session, open_session
 
 RESTORATION, CLASSIFICATION = "restoration", "classification"
-
-
-@dataclass(frozen=True)
-class _Result:
-    classifier: Level
-    restorer_settings: Settings
-    trials: list[Trial]
 
 
 def two_stage_search(
@@ -67,45 +62,49 @@ def two_stage_search(
     identity = {"space": Space(space), RESTORATION: restoration, CLASSIFICATION: classification}
     identity |= {"cycles": cycles, "nested": nested, "starts": list(starts), "baseline": baseline}
     with open_session(key, pipeline, train, validation, minutes, workdir, **identity) as session:
-
-        def plan() -> list[dict]:
-            efforts = plan_search(
-                families, lambda f: _seconds(session.costs, f, cycles, nested), session.budget
-            )
-            return [asdict(effort) for effort in efforts]
-
-        efforts = [Effort(**planned) for planned in session.journal.decide("plan", plan)]
-        outer, inner = (
-            replace(family, effort=effort) for family, effort in zip(families, efforts, strict=True)
+        costs, inner = session.costs, families[1]
+        last_trials = (1 + baseline) * costs.generation(
+            replace(inner, effort=replace(classification, particles=1))
         )
-        result = (
+        closing = last_trials + baseline * costs.final(pipeline)
+        outer, inner = session.budget.plan(families, partial(_seconds, costs, cycles, nested), closing)
+        level, trials = (
             _nest(session, outer, inner, starts)
             if nested
             else _alternate(session, outer, inner, starts, cycles)
         )
-
-        level, name = result.classifier, pipeline.names[0]
-        best, behind = level.winner or (level.best, level.family)
-        unrestored = replace(behind, pipeline=behind.pipeline.with_settings({name: Identity()}))
-        without = session.score_fully("no restoration", unrestored, best.settings)
-        verdict = Restoration(behind.whole(best.settings)[name], best.score or 0.0, without.score or 0.0)
-        family, info = (behind, best.info) if verdict.helps else (unrestored, without.info)
-        finals = {"model": family.whole(best.settings).settled(info)}
+        best, behind = (level.best, level.family) if format1.keeps_model(session.journal) else level.winner
+        entry = "no restoration" if best is level.best else "no restoration, earlier best"
+        verdict, winner = _with_or_without_restorer(session, entry, behind, best)
+        finalists = {"model": winner}
         if baseline:
             own = {path: pipeline.setting(path) for path in inner.space.names}
-            finals["baseline"] = pipeline.settled(session.score_fully("baseline", level.family, own).info)
-        models = session.train_finally(finals)
+            if (start := session.score_fully("baseline", level.family, own)).score is not None:
+                finalists["baseline"] = Finalist(pipeline.settled(start.info), level.family.candidate(own))
+        models = final_models(session, finalists)
     return Found(
         model=models["model"],
         settings={path: behind.pipeline.setting(path) for path in outer.space.names} | best.settings,
         score=max(verdict.accuracy, verdict.accuracy_without),
-        trials=tuple(result.trials),
+        trials=tuple(trials),
         plan={RESTORATION: outer.effort, CLASSIFICATION: inner.effort},
-        seconds=session.seconds,
-        stopped_by_clock=session.stopped_by_clock,
+        seconds=session.journal.entries["seconds"],
+        stopped_by_clock=session.budget.fell_behind,
         restoration=verdict,
         baseline=models.get("baseline"),
     )
+
+
+def _with_or_without_restorer(
+    session: Session, entry: str, family: Family, best: Trial
+) -> tuple[Restoration, Finalist]:
+    name = family.pipeline.names[0]
+    unrestored = replace(family, pipeline=family.pipeline.with_settings({name: Identity()}))
+    without = session.score_fully(entry, unrestored, best.settings)
+    verdict = Restoration(family.whole(best.settings)[name], best.score or 0.0, without.score or 0.0)
+    family, trial = (family, best) if verdict.helps else (unrestored, without)
+    final = family.whole(best.settings).settled(trial.info)
+    return verdict, Finalist(final, family.candidate(best.settings), trial.score)
 
 
 def _families(
@@ -131,7 +130,7 @@ def _turns(generations: int, cycles: int) -> list[int]:
 
 def _alternate(
     session: Session, outer: Family, inner: Family, starts: Sequence[Settings], cycles: int
-) -> _Result:
+) -> tuple[Level, list[Trial]]:
     restorer, classifier = Level(RESTORATION, session, outer), Level(CLASSIFICATION, session, inner, starts)
     # Every turn of the restorer is followed by one of the classifier, so that no restorer goes untried.
     cycles = min(cycles, inner.effort.generations)
@@ -142,11 +141,12 @@ def _alternate(
         if restoring:
             restorer.run(restoring, unit="{:.2f} dB")
         classifier.run(classifying, inner.pipeline.with_settings(restorer.best.settings))
-    settings = {path: classifier.family.pipeline.setting(path) for path in outer.space.names}
-    return _Result(classifier, settings, restorer.trials + classifier.trials)
+    return classifier, restorer.trials + classifier.trials
 
 
-def _nest(session: Session, outer: Family, inner: Family, starts: Sequence[Settings]) -> _Result:
+def _nest(
+    session: Session, outer: Family, inner: Family, starts: Sequence[Settings]
+) -> tuple[Level, list[Trial]]:
     restorer, swarms = Level(RESTORATION, session, outer), dict[str, Level]()
     for _ in range(outer.effort.generations):
         asked, outcomes = restorer.ask(), []
@@ -161,16 +161,14 @@ def _nest(session: Session, outer: Family, inner: Family, starts: Sequence[Setti
             outcomes.append(Outcome(score, 0, swarm is not None, {}, 0))
         restorer.tell(asked, outcomes)
     trials = restorer.trials + [trial for swarm in swarms.values() for trial in swarm.trials]
-    return _Result(swarms[repr(restorer.best.settings)], restorer.best.settings, trials)
+    return swarms[repr(restorer.best.settings)], trials
 
 
-def _seconds(costs: CostModel, families: Sequence[Family], cycles: int, nested: bool) -> float:
-    outer, inner = families
+def _seconds(costs: CostModel, cycles: int, nested: bool, outer: Family, inner: Family) -> float:
     restoring, generation = costs.fitting(outer.pipeline), costs.generation(inner)
     swarm = restoring + inner.effort.generations * generation
-    last_trials = 2 * costs.generation(replace(inner, effort=replace(inner.effort, particles=1)))
     if nested:
-        return outer.effort.particles * outer.effort.generations * swarm + last_trials
+        return outer.effort.particles * outer.effort.generations * swarm
     changes = min(cycles, outer.effort.generations, inner.effort.generations) - 1
     level_one = outer.effort.generations * costs.generation(outer)
-    return level_one + swarm + changes * (restoring + generation) + last_trials
+    return level_one + swarm + changes * (restoring + generation)

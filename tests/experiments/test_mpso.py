@@ -77,6 +77,7 @@ def test_the_run_folder_is_whole_and_its_model_repeats_the_figure(finished):
     assert results["gain"]["difference"] == methods["mpso"]["accuracy"] - methods["start_network"]["accuracy"]
     assert f"{accuracy:.1%}" in process.stdout
     assert re.search(r"left, best \d", process.stderr)
+    assert re.search(r"should take about [\d.]+ minutes", process.stderr)
 
 
 def test_the_report_stands_alone_and_names_stay_text(finished):
@@ -90,7 +91,8 @@ def test_the_report_stands_alone_and_names_stay_text(finished):
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators do not repeat bit for bit")
 def test_the_same_command_goes_on_after_a_kill_and_after_ctrl_c(command, finished, python, tmp_path):
     journal, command = tmp_path / "journal.json", [*command, f"--workdir={tmp_path}"]
-    for stop, entry in ((signal.SIGKILL, "restoration, gen"), (signal.SIGINT, "classification, gen")):
+    for stop, level in ((signal.SIGKILL, "restoration"), (signal.SIGINT, "classification")):
+        entry = f'"round": "{level}'
         # A shell that started the tests in the background would hand down an ignored Ctrl-C.
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True)
@@ -157,6 +159,11 @@ def test_only_the_configs_own_source_is_degraded_and_resplit_unless_asked():
     theirs = study("--config=configs/15scene.py", other).data
     assert (theirs.size, theirs.scale, theirs.resplit) == (None, 1, False)
     assert study("--config=configs/15scene.py", "--config.data.scale=3", other).data.scale == 3
+
+
+def test_no_config_has_a_time_budget_of_its_own():
+    assert [study(f"--config=configs/{name}.py").method.minutes for name in ("15scene", "demo")] == [None] * 2
+    assert parse_flags(["--config=configs/set5.py"], "")[0].searched.minutes is None
 
 
 def test_the_paper_variant_is_the_papers_budget():

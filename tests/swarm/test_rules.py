@@ -9,7 +9,6 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 import scenejax as sj
-from scenejax.swarm.quick_keys import quick_key
 from scenejax.swarm.surrogate import empty_memory, hopeful_loss
 
 KEY = jax.random.key(0)
@@ -78,17 +77,6 @@ def test_swarms_beat_random_search_on_mixed_dimensions_under_jit_and_vmap():
     assert np.median(mpso.settings["n"]) == 7
 
 
-def test_quick_keys_give_uniform_numbers_that_are_independent_across_seeds_splits_and_places():
-    def draws(seed):
-        keys = jax.random.split(quick_key(jax.random.key(seed)), 4)
-        return jax.vmap(lambda key: jax.random.uniform(key, (20_000,)))(keys)
-
-    rows = np.concatenate([draws(seed) for seed in range(4)])
-    assert stats.kstest(rows.ravel(), "uniform").pvalue > 0.01
-    shifted = np.concatenate([rows, np.roll(rows, 1, 1), np.roll(rows, 10, 1)])
-    assert np.abs(np.corrcoef(shifted) - np.eye(len(shifted))).max() < 4.5 / np.sqrt(rows.shape[1])
-
-
 def test_the_surrogate_equals_scikit_learns_gaussian_process_on_ranks():
     random = np.random.default_rng(0)
     seen, unseen, losses = random.random((9, 1)), random.random((20, 1)), random.normal(size=9)
@@ -114,16 +102,3 @@ def test_screening_finds_more_in_a_few_trials():
 
     screened, plain, random = map(median_loss, (sj.ScreenedMPSO, sj.MPSO, sj.RandomSearch))
     assert 1.3 * screened < min(plain, random)
-
-
-def test_rules_ask_for_the_points_that_journals_of_format_1_hold_scores_for():
-    for name, expected in {
-        "mpso": [0.33883, 0.22462],
-        "pso": [0.39129, 0.30697],
-        "random": [0.19409, 0.20983],
-    }.items():
-        swarm = sj.swarm.rules.RULES[name](3, 4)
-        state = swarm.init(KEY, 2)
-        for _ in range(2):
-            state = swarm.tell(state, np.array([2.0, 1, 3]))
-        np.testing.assert_allclose(state.positions[2], expected, atol=2e-5)

@@ -8,10 +8,13 @@ import sys
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import scenejax as sj
 from experiments.flags import parse_flags
+from scenejax.runtime import hosts
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = """
@@ -40,7 +43,7 @@ recipe = MPSORecipe(
     restoration=sj.Effort(1, 1, 20),
     classification=sj.Effort(5, 2, 40),
     baseline=False,
-    minutes=60,
+    minutes=600,
 )
 # A folder for each process shows which of them write.
 study, folder = MPSOStudy(data=Protocol(source), method=recipe), Path(out, str(number))
@@ -70,14 +73,14 @@ print(json.dumps({"trials": trials, "test": results["test"], "trained": trained,
 """
 
 
-def run(hosts, source, out):
+def run(count, source, out):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     options = {"cwd": ROOT, "env": os.environ | {"JAX_PLATFORMS": "cpu"}, "stdout": subprocess.PIPE}
     processes = [
-        subprocess.Popen([sys.executable, "-c", PROGRAM, str(n), str(hosts), address, source, out], **options)
-        for n in range(hosts)
+        subprocess.Popen([sys.executable, "-c", PROGRAM, str(n), str(count), address, source, out], **options)
+        for n in range(count)
     ]
     try:
         return [json.loads(process.communicate(timeout=400)[0].splitlines()[-1]) for process in processes]
@@ -102,6 +105,22 @@ def test_two_hosts_share_the_trials_find_what_one_does_and_only_the_first_writes
     assert [path.name for path in (tmp_path / "two").iterdir()] == ["0"]
     one, two = (sj.load(tmp_path / name / "0").state for name in ("one", "two"))
     assert jax.tree.all(jax.tree.map(lambda a, b: (a == b).all(), one, two))
+
+
+def test_results_and_faults_travel_as_json_and_arrays(monkeypatch):
+    sent = []
+    monkeypatch.setattr(hosts, "place_in_team", lambda: (1, 2))
+    monkeypatch.setattr(hosts, "_exchange", lambda message: sent.append(message) or [sent[0], message])
+    arrays = [np.arange(6, dtype=np.uint32).reshape(2, 3), jnp.full(2, 1.5, jnp.bfloat16), np.float32(np.inf)]
+    other, _ = hosts.from_each(lambda: {"arrays": arrays, "score": None})
+    assert list(json.loads(sent[0])["result"]) == ["arrays", "score"] and other["score"] is None
+    for theirs, ours in zip(other["arrays"], arrays, strict=True):
+        np.testing.assert_array_equal(theirs, ours, strict=True)
+
+    sent.clear()
+    for job in (object, lambda: 1):  # The second time, only the other host has failed.
+        with pytest.raises(sj.InputError, match="only arrays and JSON"):
+            hosts.from_each(job)
 
 
 def test_the_flag_joins_a_job_or_says_that_there_is_none(monkeypatch):

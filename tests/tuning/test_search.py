@@ -9,7 +9,6 @@ import pytest
 import scenejax as sj
 from scenejax.runtime.population import Layout
 from scenejax.tuning import halving
-from scenejax.tuning.journal import Journal
 
 KEY = jax.random.key(0)
 NETWORK = sj.chain(features=sj.DCNN(depth=2, width=8, steps=60), head=sj.ELM(hidden=64))
@@ -108,27 +107,6 @@ print(json.dumps([jax.device_count(), [trial.score for trial in found.trials]]))
     assert (one[0], eight[0]) == (1, 8)
     assert len(set(one[1])) > 5
     assert eight[1] == pytest.approx(one[1], abs=1e-3)
-
-
-def test_a_time_budget_lowers_the_plan_and_the_plan_repeats(stripes, monkeypatch):
-    monkeypatch.setattr(Journal, "seconds", 0.01)
-    pipeline = NETWORK.with_settings({"features.steps": 10**7})
-    first, second = (
-        sj.search(KEY, pipeline, RATES, *stripes[:2], particles=50, generations=50, minutes=0.1)
-        for _ in range(2)
-    )
-    assert len(first.trials) < 50
-    assert first.model.info["features"]["steps"] < 10**5
-    assert (first.plan, first.model.pipeline) == (second.plan, second.model.pipeline)
-    assert not first.stopped_by_clock
-
-
-def test_the_clock_is_a_last_stop_and_is_recorded(stripes, monkeypatch, caplog):
-    monkeypatch.setattr(Journal, "seconds", 3600.0)
-    found = sj.search(KEY, NETWORK, RATES, *stripes[:2], particles=2, generations=3, minutes=30)
-    assert found.stopped_by_clock
-    assert "Allow more minutes" in caplog.text
-    assert (len(found.trials), found.model.info["features"]["steps"]) == (2, 20)
 
 
 def test_a_finished_search_trains_nothing_and_changed_data_is_refused(stripes, tmp_path, monkeypatch):

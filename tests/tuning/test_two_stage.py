@@ -81,6 +81,18 @@ def test_levels_alternate_and_bests_are_scored_again_after_the_restorer_changes(
     assert [trial.generation for trial in classifying] == [1] * 3 + [2] * 7
 
 
+def test_the_best_trial_wins_though_a_later_restorer_has_the_better_score(stripes):
+    class Fading(Blend):
+        def apply(self, state, x):
+            return x * (self.merit < 0.95)
+
+    pipeline = PIPELINE.with_settings({"restore": Fading()})
+    found = search(stripes, pipeline, {"restore.merit": sj.Real(0, 1), "head.hidden": sj.Choice(32, 64)})
+    classifying = [trial for trial in found.trials if trial.level == "classification" and trial.complete]
+    assert classifying[-1].score < 0.5 < found.restoration.accuracy == max(t.score for t in classifying)
+    assert found.settings["restore.merit"] < 0.95
+
+
 def test_a_harmful_restorer_is_left_out_and_the_baseline_keeps_it(stripes):
     pipeline = PIPELINE.with_settings({"restore": Blend(keep=0.0)})
     space = {"restore.merit": sj.Real(0, 1), "head.hidden": sj.Choice(32, 64)}
