@@ -31,7 +31,7 @@ def brightened(image: Image.Image, random: np.random.Generator) -> Image.Image:
 
 
 def turned(image: Image.Image, random: np.random.Generator) -> Image.Image:
-    return image.transpose(Image.Transpose(random.integers(7)))
+    return image.transpose(Image.Transpose(int(random.integers(7))))
 
 
 def cropped(image: Image.Image, random: np.random.Generator) -> Image.Image:

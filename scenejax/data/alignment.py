@@ -46,7 +46,7 @@ def are_copies(thumbnails: Thumbnails, matches: Matches) -> Bool[np.ndarray, " p
 def _agree_in_detail(detail: Float[np.ndarray, "pairs 2 count count"]) -> Bool[np.ndarray, " pairs"]:
     """Copies agree at many frequencies, unlike stripes, and in many places, unlike images with one logo.
 
-    The thresholds were chosen on AID, EuroSAT and synthetic patterns.
+    The thresholds were chosen on AID, EuroSAT, UC Merced, 15-Scene and synthetic patterns.
     """
     coefficients = spectrum(detail, _FREQUENCIES)
     whitened = coefficients / np.sqrt(blurred(coefficients**2, 0.7) + _FAINT_COEFFICIENT**2)

@@ -74,8 +74,8 @@ def hold_out(data: Data, share: float = 0.2) -> Data:
 def folds(data: Data, count: int) -> Int[np.ndarray, " n"]:
     """A fold number for each row. Groups stay whole, and each class is dealt out evenly."""
     group_of, members = _members(data)
-    order = np.random.default_rng(0).permutation(len(members))
-    order = sorted(order, key=lambda group: (-len(members[group]), data.labels[members[group][0]]))
+    shuffled = np.random.default_rng(0).permutation(len(members)).tolist()
+    order = sorted(shuffled, key=lambda group: (-len(members[group]), data.labels[members[group][0]]))
     by_class, totals = np.zeros((len(data.classes), count), int), np.zeros(count, int)
     fold_of = np.empty(len(members), int)
     for group in order:
