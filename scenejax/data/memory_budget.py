@@ -4,6 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from scenejax.runtime.batching import release_free_memory
+
 BUDGET = 2**30
 
 _held: dict[int, int] = {}
@@ -26,6 +28,8 @@ def reserved(size: int) -> Iterator[None]:
     try:
         yield
     finally:
+        if size > BUDGET / 2:  # Or each thread's allocator would keep a large image's worth.
+            release_free_memory()
         with _changed:
             del _held[thread]
             _changed.notify_all()

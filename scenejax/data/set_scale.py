@@ -24,7 +24,7 @@ _ORDINARY_SPAN, _ORDINARY_LOW = 0.4, 0.35
 _SENSOR_TOPS = (1023, 4095, 16383)
 # In units of one image's range: levels drift if they differ by the first within a class and the set covers
 # the second. A set of one band that covers the third would leave an image about 30 grey levels.
-_WANDERING, _WIDE, _VERY_WIDE = 1.5, 3, 8
+_WANDERING, _WIDE, _VERY_WIDE = 1.5, 2, 8
 _LEVEL_SHARE = 0.4
 
 

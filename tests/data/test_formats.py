@@ -189,3 +189,20 @@ def test_images_that_exceed_the_budget_together_are_decoded_in_turn(monkeypatch)
         threading.Thread(target=lambda: (read_image(PHOTO), done.set())).start()
         assert not done.wait(0.2)
     assert done.wait(60)
+
+
+def test_a_tiffs_gain_offset_and_mask_are_obeyed(tmp_path):
+    counts = 4 * GREY.astype(np.uint16) + 1000
+    counts[:, :30] = 12_345
+    file = write_raster(tmp_path / "a.tif", counts[..., None], scales=[1 / 1020], offsets=[-1000 / 1020])
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open(file, "r+") as raster:
+        raster.write_mask(counts != 12_345)
+    np.testing.assert_array_equal(np.asarray(read_image(file))[:, 30:], GREY[:, 30:])
+
+
+def test_an_hdr_photo_is_shown_by_its_curve(tmp_path):
+    # In PQ, 10 bits of 520 are 100 cd/m², which is 49% of paper white and so level 186 of sRGB.
+    signal = np.full((16, 16, 3), 520, np.uint16)
+    encoded = imagecodecs.avif_encode(signal, 100, bitspersample=10, speed=10, primaries=9, transfer=16)
+    (tmp_path / "a.avif").write_bytes(encoded)
+    assert error(tmp_path / "a.avif", 186) <= 1

@@ -11,6 +11,7 @@ import scenejax as sj
 from configs.schema import to_config
 from scenejax.data.blank import blank_rows
 from scenejax.jobs.labelling import label_files
+from scenejax.model.fitted import as_validation
 from scenejax.studies.protocol import Protocol
 
 KEY = jax.random.key(0)
@@ -85,6 +86,7 @@ def test_the_model_keeps_its_bands_and_scale_on_every_route(model, train, tmp_pa
     np.testing.assert_array_equal(
         train.join(alone.relabelled(train.classes)).stored()[12:], train.stored()[6:9]
     )
+    np.testing.assert_array_equal(as_validation(alone, train).stored(), train.stored()[6:9])
     assert [row.label for row in label_files(loaded, [str(dark)], 2)] == ["dark"] * 3
     assert sj.heat_map(loaded, files[0]).label == "dark"
 
