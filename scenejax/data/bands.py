@@ -69,7 +69,8 @@ def array_samples(array: np.ndarray, bands: Bands | None) -> Samples:
     count = array.shape[-1]
     if bands or not (count in (1, 3) or (count == 4 and _looks_like_alpha(np.asarray(array[..., 3])))):
         array = array[..., np.subtract(shown_bands(count, bands), 1)]
-    return Samples(np.asarray(array), np.ma.getmaskarray(array).any(-1) if np.ma.is_masked(array) else None)
+    missing = np.asarray(np.ma.getmaskarray(array).any(-1)) if np.ma.is_masked(array) else None
+    return Samples(np.asarray(array), missing)
 
 
 def _looks_like_alpha(band: np.ndarray) -> bool:

@@ -119,11 +119,13 @@ def read_exr(path: Path) -> np.ndarray:
 
     try:
         decoder: Any = av.CodecContext.create("exr", "r")
-        [frame] = [*decoder.decode(av.Packet(path.read_bytes())), *decoder.decode(None)]
-    except av.FFmpegError as error:
+        frame: Any = (decoder.decode(av.Packet(path.read_bytes())) + decoder.decode(None))[0]
+    except (av.FFmpegError, IndexError) as error:
         raise ValueError("the file is damaged, or is a kind of EXR that cannot be read") from error
     kind = np.dtype(f"f{frame.format.components[0].bits // 8}")
-    planes = [np.frombuffer(plane, kind).reshape(frame.height, -1) for plane in frame.planes]
+    planes: list[np.ndarray] = [
+        np.frombuffer(plane, kind).reshape(frame.height, -1) for plane in frame.planes
+    ]
     if len(planes) == 1:
         return planes[0][:, : frame.width * len(frame.format.components)].reshape(
             frame.height, frame.width, -1
