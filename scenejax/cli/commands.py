@@ -29,6 +29,10 @@ ModelFolder = Annotated[str, Argument(metavar="MODEL", help="A run folder, or th
 Skip = Annotated[
     bool, Option("--skip-unreadable", help="Leave out files that cannot be read, and count them.")
 ]
+Bands = Annotated[
+    str | None,
+    Option(metavar="3,2,1", help="The bands to read as red, green and blue, or one as grey, counted from 1."),
+]
 Interval = Annotated[float, Option(help="The most seconds between a video's keyframes.")]
 _AGAIN = "Run the same command to start again."
 
@@ -58,6 +62,7 @@ def fit(
     size: Annotated[
         int | None, Option(help="The side that images are stretched to. [default: theirs, up to 256]")
     ] = None,
+    bands: Bands = None,
     skip_unreadable: Skip = False,
 ) -> None:
     """Train a model, test it, and write a report."""
@@ -65,7 +70,9 @@ def fit(
         from scenejax.studies.fitting import FitStudy
         from scenejax.studies.protocol import Protocol
 
-        protocol = Protocol(data, size, validation=0, test_source=test, skip_unreadable=skip_unreadable)
+        protocol = Protocol(
+            data, size, validation=0, test_source=test, skip_unreadable=skip_unreadable, bands=bands
+        )
         run_and_tell(FitStudy(seed, protocol, method, minutes, backbone), out)
 
 
@@ -104,13 +111,15 @@ def evaluate(
 
 @app.command()
 def check(
-    data: Source, everything: Annotated[bool, Option("--all", help="List every case of each fault.")] = False
+    data: Source,
+    everything: Annotated[bool, Option("--all", help="List every case of each fault.")] = False,
+    bands: Bands = None,
 ) -> None:
     """Say what is wrong with a data set. The exit code is 1 if any file could not be read."""
     with entry_point(_AGAIN):
         from scenejax.data import inspection
 
-        found = inspection.check(data)
+        found = inspection.check(data, bands)
         print(found.text(None) if everything else found.text())
         _end(sum(len(finding.cases) for finding in found.findings if finding.kind == "unreadable"))
 
@@ -160,15 +169,17 @@ def keyframes(
 
 
 @app.command()
-def cache(clear: Annotated[bool, Option("--clear", help="Delete all of it.")] = False) -> None:
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete what scenejax keeps there.")] = False,
+) -> None:
     """Show the size of the cache, or clear it. Pretrained weights are in the Hugging Face hub's own cache."""
-    from scenejax.runtime.cache import cache_folder, cache_sizes, clear_cache
+    from scenejax.runtime.cache import cache_root, cache_sizes, clear_cache
 
     with entry_point(_AGAIN):
         if clear:
             clear_cache()
         sizes = cache_sizes()
-        print(cache_folder())
+        print(cache_root())
         for kind, size in (sizes | {"total": sum(sizes.values())}).items():
             print(f"  {kind:<10}{size / 2**20:>10,.1f} MiB")
 

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from tabulate import tabulate
 
+from scenejax.data.bands import BandsLike
+from scenejax.data.blank import blank_rows
 from scenejax.data.dataset import Data
 from scenejax.data.decoding import read_header
 from scenejax.data.image_cache import read_all
@@ -54,9 +56,9 @@ class Inspection:
         return self.text()
 
 
-def check(source: str | os.PathLike | Data) -> Inspection:
-    """Finds unreadable files, small classes, copies, near-copies, and sizes that differ by class."""
-    data = source if isinstance(source, Data) else load(source, skip_unreadable=True)
+def check(source: str | os.PathLike | Data, bands: BandsLike | None = None) -> Inspection:
+    """Finds unreadable files, blank images, small classes, copies, and sizes that differ by class."""
+    data = source if isinstance(source, Data) else load(source, skip_unreadable=True, bands=bands)
     splits = np.full(len(data), "images") if data.splits is None else data.splits
     counts = {
         name: dict(Counter(splits[data.labels == label].tolist()).most_common())
@@ -64,6 +66,7 @@ def check(source: str | os.PathLike | Data) -> Inspection:
     }
     findings = [
         Finding("unreadable", f"{_counted(len(data.skipped), 'file')} cannot be read.", list(data.skipped)),
+        blank_images(data),
         *_class_sizes(data),
         *_copies(data, "identical", "identical images", _identical(data)),
         *_copies(data, "near", "near-copies", near_copies(data).tolist()),
@@ -74,6 +77,15 @@ def check(source: str | os.PathLike | Data) -> Inspection:
 
 def _counted(count: int, one: str, several: str | None = None) -> str:
     return f"{count} {one if count == 1 else several or one + 's'}"
+
+
+def blank_images(data: Data) -> Finding:
+    names = data.names[blank_rows(data)].tolist()
+    sentence = (
+        f"{_counted(len(names), 'image is', 'images are')} blank, of one flat colour. The usual causes are a "
+        "wrong band, a transparent image or a covered lens."
+    )
+    return Finding("blank", sentence, names)
 
 
 def _class_sizes(data: Data) -> Iterator[Finding]:

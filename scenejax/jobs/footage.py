@@ -1,6 +1,7 @@
 """Turning videos into images to label."""
 
 import csv
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from scenejax.data.folders import is_video
 from scenejax.data.video import write_keyframes
 from scenejax.errors import InputError
 from scenejax.jobs.files import named_files, path_cell, text_cell
-from scenejax.runtime.atomic import replacing_folder
+from scenejax.runtime.atomic import replacing_file, replacing_folder
 from scenejax.runtime.progress import counted
 
 _HEADER = "path,label,group"
@@ -32,12 +33,12 @@ def extract_keyframes(paths: Sequence[str], out: Path, interval: float) -> tuple
         except InputError as error:
             faults.append(str(error))
             continue
-        before = table.read_bytes() if table.exists() else b""
-        with table.open("a", encoding="utf-8", newline="") as file:
-            file.write(f"{_HEADER}\n" if not before else "\n" * (not before.endswith(b"\n")))
-            rows = (
-                [path_cell((name / frame.name).as_posix()), "", text_cell(name.as_posix())] for frame in files
-            )
-            csv.writer(file, lineterminator="\n").writerows(rows)
+        before, added = table.read_bytes() if table.exists() else f"{_HEADER}\n".encode(), io.StringIO()
+        rows = (
+            [path_cell((name / frame.name).as_posix()), "", text_cell(name.as_posix())] for frame in files
+        )
+        csv.writer(added, lineterminator="\n").writerows(rows)
+        with replacing_file(table, binary=True) as file:
+            file.write(before + b"\n" * (not before.endswith(b"\n")) + added.getvalue().encode())
         written += len(files)
     return written, faults

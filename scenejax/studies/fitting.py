@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import Bool
 
 from scenejax.data.dataset import Data
-from scenejax.data.inspection import check
+from scenejax.data.inspection import blank_images, check
 from scenejax.data.sources import load as load_data
 from scenejax.data.splits import require_classes
 from scenejax.errors import InputError
@@ -56,6 +56,12 @@ class FitStudy(Study):
 
     def parts(self, images: Data) -> Parts:
         """Frozen features with no given test split are cross-validated, and all images are for training."""
+        blank = blank_images(images)
+        # Flat colours that differ can still be told apart, but these are mostly copies of one another.
+        if len(blank.cases) > len(images) / 2 > len(np.unique(images.groups)):
+            raise InputError(
+                f"{blank.sentence} One is {blank.cases[0]}. There is too little left to train on."
+            )
         if self.method not in FROZEN_METHODS or _given_test(images).any():
             return super().parts(images)
         require_classes(images)
@@ -135,7 +141,7 @@ class Scoring(Experiment):
 
     def run(self, workdir: str | os.PathLike) -> Results:
         began, model = time.monotonic(), load(self.model)
-        data = load_data(self.source, model.preparation.size, skip_unreadable=self.skip_unreadable)
+        data = load_data(self.source, preparation=model.preparation, skip_unreadable=self.skip_unreadable)
         has_test = (in_test := _given_test(data)).any()
         test = (data.take(in_test) if has_test else data).relabelled(model.classes)
         summary = f"{len(test)} images{', the test part of the data' * bool(has_test)}."

@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -216,3 +217,24 @@ def test_the_cache_can_be_seen_and_cleared(stripes_folder, tmp_path, monkeypatch
 def test_help_and_import_load_no_heavy_library(python):
     process = python("-X", "importtime", "-m", "scenejax", "--help")
     assert "keyframes" in process.stdout and " jax" not in process.stderr and " numpy" not in process.stderr
+
+
+def test_bands_are_asked_for_kept_in_the_model_and_used_by_every_command(
+    tmp_path, write_classes, hub_weights
+):
+    hub_weights("resnet18")
+    for file in write_classes(tmp_path / "tiles", count=4).rglob("*.png"):
+        bands = np.full((6, 24, 24), 900, np.uint16)
+        bands[4] += 3 * np.asarray(Image.open(file), np.uint16)
+        tifffile.imwrite(file.with_suffix(".tif"), bands, photometric="minisblack", planarconfig="separate")
+        file.unlink()
+    command = "fit", tmp_path / "tiles", "--out", tmp_path / "run", "--backbone", "resnet18"
+    assert "--bands" in scenejax(*command).stderr
+    assert "12 images are blank" in scenejax("check", tmp_path / "tiles", "--bands", "1").stdout
+    assert "12 images are blank" in scenejax(*command, "--bands", "1").stderr
+    assert scenejax(*command, "--bands", "5").exit_code == 0
+    rows = rows_of(scenejax("predict", tmp_path / "run", tmp_path / "tiles/down").stdout)
+    assert [row["label"] for row in rows] == ["down"] * 4
+    assert (
+        "100.0%" in scenejax("evaluate", tmp_path / "run", tmp_path / "tiles", "--out", tmp_path / "e").stdout
+    )
