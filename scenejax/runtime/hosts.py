@@ -1,7 +1,7 @@
 """Several processes under `jax.distributed`. All run the same program, and only the first one writes.
 
 They share jobs, and not a mesh: each job runs on its host's own devices, and its result goes to every host.
-Results travel as JSON and arrays, so on the other hosts a tuple arrives as a list.
+Results travel as JSON and arrays, so a message cannot make its receiver import or run anything.
 """
 
 import base64
@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Convert = Callable[[Any], Any]
 
-_ARRAY = "__array__"
+_ARRAY, _TUPLE = "__array__", "__tuple__"
 _this_thread = threading.local()
 
 
@@ -55,13 +55,13 @@ def from_each(compute: Callable[[], Result], pack: Convert = _as_it_is) -> list[
     _this_thread.in_job = True
     try:
         own = compute()
-        message = json.dumps({"result": pack(own)}, default=_array_to_json)
+        message = json.dumps({"result": _encoded(pack(own))})
     except (InputError, OSError) as error:
         failure = error
         message = json.dumps({"error": str(error), "is_input": isinstance(error, InputError)})
     finally:
         _this_thread.in_job = False
-    replies = [json.loads(reply, object_hook=_array_from_json) for reply in _exchange(message.encode())]
+    replies = [json.loads(reply, object_hook=_decoded) for reply in _exchange(message.encode())]
     for reply in replies:
         if "error" in reply:
             raise failure or (InputError if reply["is_input"] else OSError)(reply["error"])
@@ -84,18 +84,32 @@ def dealt_out(run: Callable[[Sequence[Item]], list[Result]], items: Sequence[Ite
     return [shares[index % hosts][index // hosts] for index in range(len(items))]
 
 
-def _array_to_json(value: Any) -> dict[str, Any]:
-    if not isinstance(value, np.ndarray | np.generic | jax.Array):
-        raise InputError(f"Hosts exchange only arrays and JSON, and cannot send a {type(value).__name__}.")
-    array = np.asarray(value)
-    return {_ARRAY: [array.dtype.name, array.shape, base64.b64encode(array.tobytes()).decode()]}
+def _encoded(value: Any) -> Any:
+    match value:
+        case np.ndarray() | np.generic() | jax.Array():
+            array = np.asarray(value)
+            return {_ARRAY: [array.dtype.name, array.shape, base64.b64encode(array.tobytes()).decode()]}
+        case dict():
+            return {name: _encoded(item) for name, item in value.items()}
+        case list():
+            return [_encoded(item) for item in value]
+        case tuple():
+            return {_TUPLE: [repr(type(value)), _encoded(list(value))]}
+        case None | str() | int() | float():
+            return value
+    raise InputError(f"Hosts exchange only arrays and JSON, and cannot send a {type(value).__name__}.")
 
 
-def _array_from_json(value: dict[str, Any]) -> Any:
-    if _ARRAY not in value:
-        return value
-    dtype, shape, content = value[_ARRAY]
-    return np.frombuffer(base64.b64decode(content), dtype).reshape(shape)
+def _decoded(value: dict[str, Any]) -> Any:
+    if _ARRAY in value:
+        dtype, shape, content = value[_ARRAY]
+        return np.frombuffer(base64.b64decode(content), dtype).reshape(shape)
+    if _TUPLE in value:
+        # All hosts run the same program, so each has the same kinds of named tuple.
+        name, items = value[_TUPLE]
+        named = {repr(kind): kind for kind in tuple.__subclasses__() if hasattr(kind, "_fields")}
+        return tuple.__new__(named.get(name, tuple), items)
+    return value
 
 
 def _exchange(message: bytes) -> list[bytes]:

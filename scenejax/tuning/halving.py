@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 from jaxtyping import PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
@@ -87,7 +86,7 @@ class Scorer:
             return max(-math.inf if (s := outcomes[c.key].score) is None else s for c in run.candidates)
 
         for scored in run_calls(score_plain, layout.calls(list(plain))):
-            outcomes |= {key: Outcome(*outcome) for key, outcome in scored.items()}
+            outcomes |= scored
         for rung in family.effort.ladder():
             self._climb(runs, rung, particles, outcomes, on_progress)
             release_free_memory()
@@ -165,19 +164,12 @@ class Scorer:
             return states, scored
 
         for call, (states, scored) in zip(calls, run_calls(train_and_score, calls), strict=True):
-            outcomes |= {key: Outcome(*outcome) for key, outcome in scored.items()}
+            outcomes |= scored
             for run, state in zip(call, states, strict=True):
-                run.state, run.steps = self._received(run, state), rung.steps(run.network.steps)
+                run.state, run.steps = state, rung.steps(run.network.steps)
                 if rung.is_last and run.static == run.network.static():  # Padded weights suit no other stage.
-                    info = {"steps": int(run.state.step), "training_score": float(run.state.score)}
-                    self.prefixes.keep(run.candidates[0].front, run.state.variables, info)
-
-    def _received(self, run: _Run, state: Sequence[PyTree]) -> TrainState:
-        """Another host sends a state as plain lists, whose structure the stage knows."""
-        if isinstance(state, TrainState):
-            return state
-        structure = jax.tree.structure(run.static.start(self._key, *state[:2]))
-        return jax.tree.unflatten(structure, jax.tree.leaves(state))
+                    info = {"steps": int(state.step), "training_score": float(state.score)}
+                    self.prefixes.keep(run.candidates[0].front, state.variables, info)
 
     def _score_run(self, run: _Run, variables: PyTree, rung: Rung) -> dict[Candidate, Scored]:
         if not is_finite(variables):

@@ -112,8 +112,9 @@ def test_results_and_faults_travel_as_json_and_arrays(monkeypatch):
     monkeypatch.setattr(hosts, "place_in_team", lambda: (1, 2))
     monkeypatch.setattr(hosts, "_exchange", lambda message: sent.append(message) or [sent[0], message])
     arrays = [np.arange(6, dtype=np.uint32).reshape(2, 3), jnp.full(2, 1.5, jnp.bfloat16), np.float32(np.inf)]
-    other, _ = hosts.from_each(lambda: {"arrays": arrays, "score": None})
-    assert list(json.loads(sent[0])["result"]) == ["arrays", "score"] and other["score"] is None
+    other, _ = hosts.from_each(lambda: {"arrays": arrays, "score": (sj.Effort().ladder()[0], None)})
+    assert list(json.loads(sent[0])["result"]) == ["arrays", "score"]
+    assert (other["score"], other["score"][0].images) == (((1 / 3, 1000), None), 1000)
     for theirs, ours in zip(other["arrays"], arrays, strict=True):
         np.testing.assert_array_equal(theirs, ours, strict=True)
 
