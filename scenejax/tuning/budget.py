@@ -72,7 +72,8 @@ class Budget:
         name, slowdown = f"too late for {entry}", self._slowdown()
         if self._seconds is not None and not self.fell_behind:
             ends = self._journal.seconds + slowdown * seconds + self._reserved(slowdown)
-            self._journal.decide(name, lambda limit=_TRAINED * self._seconds: ends > limit)
+            is_late = ends > _TRAINED * self._seconds
+            self._journal.decide(name, lambda: is_late)
         self.fell_behind |= self._journal.entries.get(name, False)
         return self.fell_behind
 
