@@ -4,10 +4,15 @@ import doctest
 import os
 
 import jax
+import jaxtyping
 import numpy as np
 import pytest
 
 import scenejax as sj
+from tests.shape_checks import shapes_checked
+
+# The package imports its modules only when they are used, so this reaches all of them.
+jaxtyping.install_import_hook("scenejax", f"{shapes_checked.__module__}.{shapes_checked.__name__}")
 
 
 @pytest.fixture(scope="session", autouse=True)

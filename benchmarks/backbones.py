@@ -16,7 +16,7 @@ import torch
 import scenejax as sj
 from benchmarks.inputs import timm_model
 from benchmarks.measure import Row, median_seconds
-from scenejax.nets.backbones.catalog import TRUNKS
+from scenejax.methods.pretrained.trunks.catalog import TRUNKS
 from scenejax.runtime.population import on_accelerator
 
 PRECISIONS = ("float32", "bfloat16")

@@ -21,9 +21,9 @@ from sklearn.preprocessing import StandardScaler
 import scenejax as sj
 from benchmarks.inputs import scenes
 from benchmarks.measure import Row, cold_and_warm, timed
+from scenejax.methods.heads.elm import RIDGES
 from scenejax.ops.augment import random_view
-from scenejax.stages.elm import RIDGES
-from scenejax.stages.head_inputs import MOST_EXACT_ROWS
+from scenejax.stages.features import MOST_EXACT_ROWS
 
 KEY = jax.random.key(0)
 

@@ -19,7 +19,7 @@ from PIL import Image
 import scenejax as sj
 from benchmarks.inputs import scenes, timm_model
 from benchmarks.measure import Row, timed
-from scenejax.nets.backbones.catalog import TRUNKS
+from scenejax.methods.pretrained.trunks.catalog import TRUNKS
 
 BACKBONE = "dinov2_base"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import scenejax as sj
-from scenejax.nets.backbones.catalog import TRUNKS
+from scenejax.methods.pretrained.trunks.catalog import TRUNKS
 
 
 def scenes(demo: bool, size: int) -> tuple[sj.Data, sj.Data, sj.Data]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 from tabulate import tabulate
 
-from scenejax.studies.experiment import hardware
+from scenejax.apps.runs.experiment import hardware
 
 
 class Row(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 import scenejax as sj
-from scenejax.data.near_copies import near_copies
+from scenejax.data.copies.near_copies import near_copies
 
 Edit = Callable[[Image.Image, np.random.Generator], Image.Image]
 

@@ -2,10 +2,10 @@
 
 from ml_collections import ConfigDict
 
-from configs.schema import is_paper, to_config
+from experiments.common.schema import is_paper, to_config
+from experiments.mpso.study import MPSOStudy
+from scenejax.apps.runs.protocol import Protocol
 from scenejax.recipes.mpso import MPSORecipe, paper_budget
-from scenejax.studies.mpso import MPSOStudy
-from scenejax.studies.protocol import Protocol
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -2,10 +2,9 @@
 
 from ml_collections import ConfigDict
 
-from configs.schema import is_paper, to_config
-from scenejax.recipes.quality import whole_grid
-from scenejax.studies.protocol import Protocol
-from scenejax.studies.quality import QualityStudy
+from experiments.common.schema import is_paper, to_config
+from experiments.quality.study import QualityStudy, whole_grid
+from scenejax.apps.runs.protocol import Protocol
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -2,10 +2,10 @@
 
 from ml_collections import ConfigDict
 
-from configs.schema import is_paper, to_config
-from scenejax.recipes.fusion import FusionRecipe, paper_protocol
-from scenejax.studies.fusion import FusionStudy
-from scenejax.studies.protocol import Protocol
+from experiments.common.schema import is_paper, to_config
+from experiments.fusion.recipe import FusionRecipe, paper_protocol
+from experiments.fusion.study import FusionStudy
+from scenejax.apps.runs.protocol import Protocol
 
 
 def get_config(variant: str = "") -> ConfigDict:

@@ -2,14 +2,14 @@
 
 from ml_collections import ConfigDict
 
-from configs.schema import is_paper, to_config
-from scenejax.recipes.pretrained import PretrainedRecipe
-from scenejax.studies.pretrained import PretrainedStudy
-from scenejax.studies.protocol import Protocol
+from experiments.common.pretrained import PretrainedStudy
+from experiments.common.pretrained_search import PretrainedSearch
+from experiments.common.schema import is_paper, to_config
+from scenejax.apps.runs.protocol import Protocol
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    method = PretrainedRecipe(turns=2, restoration=False)
+    method = PretrainedSearch(turns=2, restoration=False)
     config = to_config(PretrainedStudy(data=Protocol(source="aid150"), method=method, few_labels=(5,)))
     if is_paper(variant):
         config.method.update(turns=4, flips=True, restoration=True)

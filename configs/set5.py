@@ -2,8 +2,8 @@
 
 from ml_collections import ConfigDict
 
-from configs.schema import is_paper, to_config
-from scenejax.studies.restoration import RestorationStudy
+from experiments.common.schema import is_paper, to_config
+from experiments.restoration.study import RestorationStudy
 
 
 def get_config(variant: str = "") -> ConfigDict:

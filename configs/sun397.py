@@ -7,16 +7,16 @@ The default searches over a pretrained trunk. `:paper` is the paper's SRCNN and 
 
 from ml_collections import ConfigDict
 
-from configs.schema import is_paper, to_config
+from experiments.common.pretrained import PretrainedStudy
+from experiments.common.pretrained_search import PretrainedSearch
+from experiments.common.schema import is_paper, to_config
+from experiments.mpso.study import MPSOStudy
+from scenejax.apps.runs.protocol import Protocol
 from scenejax.recipes.mpso import paper_budget
-from scenejax.recipes.pretrained import PretrainedRecipe
-from scenejax.studies.mpso import MPSOStudy
-from scenejax.studies.pretrained import PretrainedStudy
-from scenejax.studies.protocol import Protocol
 
 
 def get_config(variant: str = "") -> ConfigDict:
     if is_paper(variant):
         return to_config(MPSOStudy(data=Protocol("sun397", size=256, scale=3), method=paper_budget()))
-    method = PretrainedRecipe(backbones=("dinov2_base",), restoration=False)
+    method = PretrainedSearch(backbones=("dinov2_base",), restoration=False)
     return to_config(PretrainedStudy(data=Protocol("sun397", size=256), method=method))

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import scenejax as sj
-from scenejax.stages.pretrained import find_weights
+from scenejax.methods.pretrained.weights import find_weights
 
 ROOT = Path(__file__).parent.parent
 

@@ -67,8 +67,8 @@ def fit(
 ) -> None:
     """Train a model, test it, and write a report."""
     with entry_point():
-        from scenejax.studies.fitting import FitStudy
-        from scenejax.studies.protocol import Protocol
+        from scenejax.apps.fit import FitStudy
+        from scenejax.apps.runs.protocol import Protocol
 
         protocol = Protocol(
             data, size, validation=0, test_source=test, skip_unreadable=skip_unreadable, bands=bands
@@ -87,7 +87,7 @@ def predict(
 ) -> None:
     """Label images and videos. The exit code is 1 if any file could not be read."""
     with entry_point(_AGAIN):
-        from scenejax.jobs.labelling import label_files, write_rows
+        from scenejax.apps.predict import label_files, write_rows
         from scenejax.model.storage import load
 
         if not (loaded := load(model)).is_calibrated:
@@ -104,7 +104,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled images: on their test split, if they have one."""
     with entry_point():
-        from scenejax.studies.fitting import Scoring
+        from scenejax.apps.evaluate import Scoring
 
         run_and_tell(Scoring(model=model, source=data, skip_unreadable=skip_unreadable), out)
 
@@ -144,7 +144,7 @@ def restore(
 ) -> None:
     """Write restored copies of images."""
     with entry_point("Add --overwrite to start again."):
-        from scenejax.jobs.restoring import restore_files
+        from scenejax.apps.restore import restore_files
 
         written, faults = restore_files(paths, out, method, scale, overwrite)
         print(f"Wrote {written} images to {out}.")
@@ -161,7 +161,7 @@ def keyframes(
 ) -> None:
     """Turn footage into images to label."""
     with entry_point("Run it again on the videos that are left."):
-        from scenejax.jobs.footage import extract_keyframes
+        from scenejax.apps.keyframes import extract_keyframes
 
         written, faults = extract_keyframes(videos, out, interval)
         print(f"Wrote {written} keyframes to {out}. Fill in the labels in its labels.csv, and fit on that.")

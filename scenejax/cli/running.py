@@ -17,7 +17,7 @@ from scenejax.runtime.cache import cache_root, enable_compilation_cache
 from scenejax.runtime.disk import is_disk_full
 
 if TYPE_CHECKING:
-    from scenejax.studies.experiment import Experiment
+    from scenejax.apps.runs.experiment import Experiment
 
 FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

@@ -5,28 +5,28 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import chex
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
-from scenejax.data.decoding import Preparation
+from scenejax.data.images.decoding import Preparation
+from scenejax.data.images.rereading import from_pixels_alone, keeping_bands, read_again, reads_alike
 from scenejax.data.rows import Joined, Rows, Selected, SideBySide, mapped
+from scenejax.data.task import Task
+from scenejax.display.embedding import classes_html
 from scenejax.errors import InputError
 from scenejax.runtime.batching import allocate, batch_rows
 from scenejax.runtime.cache import fingerprint
 from scenejax.runtime.progress import progress_bar
 
+# Far outside every list of classes, so that using it as a class number fails. −1 would pass as the last one.
+NO_LABEL = np.iinfo(np.int32).min
 _COLUMNS = (
-    "labels",
-    "names",
-    "groups",
-    "splits",
-    "files",
-    "digests",
-    "quality",
-    "declared_groups",
-    "sources",
+    *("labels", "names", "groups", "splits", "files", "digests", "quality"),
+    *("declared_groups", "sources", "given_targets"),
 )
+_CLASSES_SHOWN, _PICTURES_SHOWN = 30, 5
 _ROWS_PER_UPDATE = 256
 
 
@@ -39,7 +39,7 @@ class Data:
 
     Attributes:
         inputs: Images `(n, height, width, channels)`, or what stages have made of them.
-        labels: Each row's index into `classes`.
+        labels: Each row's index into `classes`, or `NO_LABEL`. Any negative number counts as that.
         classes: The class names.
         names: Each row's file, relative to its source.
         groups: Rows of one group never straddle a split. Identical images share one.
@@ -56,6 +56,7 @@ class Data:
         preparation: How the images were read, with their bands and scale. A model trained on them keeps it.
         sources: Each row's file or array, kept if other bands or another scale may have to be read from it.
         edits: What `map` has done to those since, to be done again after such a reading.
+        task, given_targets: What a model is to learn, if not one class for each row. See `with_targets`.
     """
 
     inputs: Rows
@@ -76,12 +77,19 @@ class Data:
     preparation: Preparation | None = None
     sources: np.ndarray | None = None
     edits: tuple[tuple[Callable[..., jax.Array], tuple, bool], ...] = ()
+    task: Task = Task()
+    given_targets: Float[np.ndarray, "n classes"] | None = None
+
+    def __post_init__(self) -> None:
+        chex.assert_equal_shape_prefix([self.labels, self.names, self.groups], 1)
+        if (is_missing := self.labels < 0).any():
+            object.__setattr__(self, "labels", np.where(is_missing, NO_LABEL, self.labels.astype(np.int32)))
 
     @staticmethod
-    def unlabelled(inputs: Rows, classes: tuple[str, ...] = ("",)) -> "Data":
+    def unlabelled(inputs: Rows, classes: tuple[str, ...] = ()) -> "Data":
         """Rows that are only to be transformed. Nothing made from them is kept on disk."""
         numbers = np.arange(inputs.shape[0])
-        return Data(inputs, np.zeros(len(numbers), np.int32), classes, numbers, numbers, reusable=False)
+        return Data(inputs, np.full(len(numbers), NO_LABEL), classes, numbers, numbers, reusable=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -90,9 +98,49 @@ class Data:
         return f"Data({len(self)} inputs of shape {self.shape}, {len(self.classes)} classes)"
 
     def _repr_html_(self) -> str:
-        from scenejax.report.notebook import data_html
+        rows, are_images = [], len(self.shape) == 3 and self.inputs.dtype == np.uint8
+        for label, name in enumerate(self.classes[:_CLASSES_SHOWN]):
+            members = self.take(self.labels == label)
+            rows.append(
+                (name, len(members), list(members.sample(_PICTURES_SHOWN).stored()) if are_images else [])
+            )
+        return classes_html(repr(self), rows)
 
-        return data_html(self)
+    @property
+    def is_labelled(self) -> Bool[np.ndarray, " n"]:
+        return self.labels != NO_LABEL
+
+    def labelled(self) -> "Data":
+        """The rows that have a label, here and in the validation view."""
+        data = self if self.is_labelled.all() else self.take(self.is_labelled)
+        validation = None if self.validation is None else self.validation.labelled()
+        return data if validation is self.validation else replace(data, validation=validation)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The class numbers or the given targets, from which `Task.targets` makes a batch's targets."""
+        if not self.is_labelled.all():
+            raise InputError("Some of these images have no label. Use data.labelled() for those that do.")
+        return self.labels if self.given_targets is None else self.given_targets
+
+    @property
+    def targets(self) -> Float[np.ndarray, "n classes"]:
+        return self.task.targets(self.truth, len(self.classes))
+
+    def with_targets(self, targets: Float[np.ndarray, "n classes"], task: Task = Task()) -> "Data":
+        """The rows with a teacher's probabilities, or with 0/1 tags under `sj.Tags()`, in place of labels.
+
+        Splits then go by each row's highest target.
+
+        >>> test.with_targets(model.assess(test).probabilities).targets.shape
+        (64, 8)
+        """
+        given, wanted = np.asarray(targets, np.float32), (len(self), len(self.classes))
+        if given.shape != wanted or not ((given >= 0) & (given <= 1)).all():
+            raise InputError(
+                f"Got targets of shape {given.shape}; give numbers from 0 to 1, of shape {wanted}."
+            )
+        return replace(self, labels=given.argmax(1).astype(np.int32), given_targets=given, task=task)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -106,7 +154,11 @@ class Data:
         probe = hashlib.sha256(self.sample(4).stored().tobytes()).hexdigest()
         # A better search for near-copies must not make stored runs look as if they had other data.
         groups = self.groups if self.declared_groups is None else self.declared_groups
-        columns = [column.tolist() for column in (self.digests, groups, self.labels) if column is not None]
+        columns = [
+            column.tolist()
+            for column in (self.digests, groups, self.labels, self.given_targets)
+            if column is not None
+        ]
         return fingerprint([columns, self.classes, probe])
 
     def stored(self, indices: np.ndarray | None = None) -> np.ndarray:
@@ -146,11 +198,17 @@ class Data:
 
     def relabelled(self, classes: tuple[str, ...]) -> "Data":
         """The same rows, numbered by another list of classes."""
-        present = [self.classes[label] for label in np.unique(self.labels)]
+        if classes == self.classes:
+            return self
+        if self.given_targets is not None:
+            raise InputError(
+                f"These targets are for the classes {list(self.classes)}, not for {list(classes)}."
+            )
+        present = [self.classes[label] for label in np.unique(self.labels[self.is_labelled])]
         if unknown := [name for name in present if name not in classes]:
             raise InputError(f"The class {unknown[0]!r} is not among those trained on: {list(classes)}.")
-        numbers = np.array([classes.index(n) if n in present else -1 for n in self.classes], np.int32)
-        return replace(self, labels=numbers[self.labels], classes=classes)
+        numbers = np.array([*(classes.index(n) if n in present else -1 for n in self.classes), -1], np.int32)
+        return replace(self, labels=numbers[np.maximum(self.labels, -1)], classes=classes)
 
     def originals(self) -> "Data":
         """The same rows before they were degraded on purpose."""
@@ -160,11 +218,11 @@ class Data:
 
     def join(self, other: "Data") -> "Data":
         """These rows, then the other's, which are read again if they had other bands or another scale."""
-        from scenejax.data.conforming import read_like  # It imports this module.
-
         if (self.classes, self.shape) != (other.classes, other.shape):
             raise InputError(f"Cannot join {self} and {other}: their classes and image sizes must agree.")
-        other = other if self.preparation is None else read_like(other, self.preparation)
+        if (self.task, self.given_targets is None) != (other.task, other.given_targets is None):
+            raise InputError(f"Cannot join {self} and {other}: they have different kinds of target.")
+        other = other if self.preparation is None else other.read_like(self.preparation)
         columns: dict[str, Any] = {}
         for name in _COLUMNS:
             pair = getattr(self, name), getattr(other, name)
@@ -173,6 +231,21 @@ class Data:
             columns["sources"] = None
         sharp = None if self.sharp is None or other.sharp is None else Joined(self.sharp, other.sharp)
         return replace(self, inputs=Joined(self.inputs, other.inputs), sharp=sharp, **columns)
+
+    def read_like(self, preparation: Preparation) -> "Data":
+        """The same rows, of the same shape, with another preparation's bands and scale. Edits are redone."""
+        own = self.preparation
+        if own is None or not len(self) or reads_alike(own, wanted := keeping_bands(own, preparation)):
+            return self
+        wanted = replace(own, bands=wanted.bands, scale=wanted.scale)
+        if (sources := self.files if self.sources is None else self.sources) is None:
+            pixels = from_pixels_alone(self.inputs, own, wanted)
+            return self if pixels is None else replace(self, inputs=pixels, sharp=None, preparation=wanted)
+        pixels = read_again(sources, wanted)
+        fresh = replace(self, inputs=pixels, preparation=wanted, edits=(), validation=None)
+        for function, parameters, images in self.edits:
+            fresh = fresh.map(function, *parameters, images=images)
+        return replace(fresh, sharp=None if self.sharp is None else pixels, validation=self.validation)
 
     def with_validation_joined(self) -> "Data":
         """These rows and those of the validation view, with no such view."""

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from tabulate import tabulate
 
-from scenejax.data.bands import BandsLike
 from scenejax.data.blank import blank_rows
+from scenejax.data.copies.near_copies import near_copies
 from scenejax.data.dataset import Data
-from scenejax.data.decoding import read_header
-from scenejax.data.image_cache import read_all
-from scenejax.data.near_copies import near_copies
+from scenejax.data.images.bands import BandsLike
+from scenejax.data.images.cache import read_all
+from scenejax.data.images.decoding import read_header
 from scenejax.data.sources import load
 from scenejax.errors import printable
 
@@ -59,6 +59,7 @@ class Inspection:
 def check(source: str | os.PathLike | Data, bands: BandsLike | None = None) -> Inspection:
     """Finds unreadable files, blank images, small classes, copies, and sizes that differ by class."""
     data = source if isinstance(source, Data) else load(source, skip_unreadable=True, bands=bands)
+    data = data.labelled()
     splits = np.full(len(data), "images") if data.splits is None else data.splits
     counts = {
         name: dict(Counter(splits[data.labels == label].tolist()).most_common())

@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 
 from scenejax.data.dataset import Data
-from scenejax.data.decoding import read_header, read_image
-from scenejax.data.folders import image_files
-from scenejax.data.image_cache import read_all
-from scenejax.data.named import locate
+from scenejax.data.images.cache import read_all
+from scenejax.data.images.decoding import read_header, read_image
+from scenejax.data.labels.folders import image_files
+from scenejax.data.sets.named import locate
 from scenejax.errors import InputError
 
 _ZOOMS = (1, 0.85, 0.7, 0.55)

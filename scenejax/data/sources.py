@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from scenejax.data.bands import NAME_THE_BANDS, Bands, BandsLike, parse_bands
-from scenejax.data.dataset import Data
-from scenejax.data.decoding import ImageLike, Preparation
-from scenejax.data.deep_pixels import Scale
-from scenejax.data.folders import unify_spelling
-from scenejax.data.groups import grouped
-from scenejax.data.image_cache import choose_preparation, decode_files, pixel_digest, read_all, refuse_faults
-from scenejax.data.named import list_source
+from scenejax.data.copies.groups import grouped
+from scenejax.data.dataset import NO_LABEL, Data
+from scenejax.data.images.bands import NAME_THE_BANDS, Bands, BandsLike, parse_bands
+from scenejax.data.images.cache import choose_preparation, decode_files, pixel_digest, read_all, refuse_faults
+from scenejax.data.images.decoding import ImageLike, Preparation
+from scenejax.data.images.deep_pixels import Scale
+from scenejax.data.images.set_scale import is_deep, scale_of
+from scenejax.data.labels.folders import unify_spelling
 from scenejax.data.rows import Rows, Selected
-from scenejax.data.set_scale import is_deep, scale_of
+from scenejax.data.sets.named import list_source
 from scenejax.data.video import with_keyframes
 from scenejax.errors import InputError
 
@@ -93,19 +93,22 @@ def from_arrays(
 ) -> Data:
     """Data from arrays, Pillow images or paths, and a label for each. Labels become text.
 
-    An array may have its bands first or last. `size`, `bands` and `preparation` are as for `load`.
+    `None` means that an image has no label. An array may have its bands first or last.
+    `size`, `bands` and `preparation` are as for `load`.
 
     >>> sj.data.from_arrays(images, [7, 7, 12, 12]).shape
     (32, 32, 1)
     """
-    items, names = list(images), [str(label) for label in labels]
+    items, names = list(images), [None if label is None else str(label) for label in labels]
     given = [None] * len(items) if groups is None else [str(group) for group in groups]
     if not len(items) == len(names) == len(given) or not items:
         raise InputError(
             f"Got {len(items)} images and {len(names)} labels; give one label (and group) an image."
         )
     _require_few_enough(set(names))
-    prepare = choose_preparation(items, *_reading(items, names, size, parse_bands(bands), preparation))
+    prepare = choose_preparation(
+        items, *_reading(items, list(map(str, names)), size, parse_bands(bands), preparation)
+    )
     pixels = np.array(read_all(lambda index: prepare(items[index]), len(items)))
     digests = np.array([pixel_digest(image) for image in pixels])
     data = _labelled(pixels, names, [f"image {number}" for number in range(len(items))], digests, given)
@@ -126,20 +129,20 @@ def _reading(
     return like.size if size is None else size, like.channels, bands or like.bands, like.scale
 
 
-def _require_few_enough(classes: set[str]) -> None:
+def _require_few_enough(classes: set) -> None:
     if len(classes) > MOST_CLASSES:
         raise InputError(f"The data has {len(classes)} classes; the most is {MOST_CLASSES}.")
 
 
 def _labelled(
     pixels: Rows,
-    labels: Sequence[str],
+    labels: Sequence[str | None],
     names: Sequence[str],
     digests: np.ndarray,
     groups: Sequence[str | None],
 ) -> Data:
-    classes, indices = np.unique(labels, return_inverse=True)
-    data = Data(
-        pixels, indices.astype(np.int32), tuple(classes.tolist()), np.array(names), digests, digests=digests
-    )
+    classes = tuple(sorted({label for label in labels if label is not None}))
+    numbers = {None: NO_LABEL} | {name: number for number, name in enumerate(classes)}
+    indices = np.array([numbers[label] for label in labels], np.int32)
+    data = Data(pixels, indices, classes, np.array(names), digests, digests=digests)
     return grouped(data, groups)

@@ -23,7 +23,7 @@ def split(
 
     A split that came with the data is kept, and only its missing parts are made. Identical images and
     near-copies stay on one side. In a given split, such copies of a test image are dropped from training and
-    counted in `train.dropped`.
+    counted in `train.dropped`. Images without a label go to training, unless they are such copies.
 
     >>> [len(part) for part in sj.data.split(sj.data.load("demo"), per_class=10, validation=0)]
     [80, 0, 1712]
@@ -44,7 +44,7 @@ def split(
         )
     if seed < 0:
         raise InputError(f"The seed is {seed}; it must be 0 or more.")
-    random = np.random.default_rng(seed)
+    random, pool, data = np.random.default_rng(seed), data.take(~data.is_labelled), data.labelled()
     ignore_given = data.splits is None or resplit or per_class is not None
     given = np.full(len(data), "train") if ignore_given else np.asarray(data.splits)
 
@@ -62,12 +62,17 @@ def split(
     train = replace(data.take(rest & ~in_validation), dropped=int(copies.sum()))
     parts = train, data.take(in_validation), data.take(in_test)
     _check_parts(*parts, needs_validation=validation > 0)
-    return parts
+    if not len(pool):
+        return parts
+    is_free = ~np.isin(pool.groups, data.groups[in_test | in_validation])
+    return replace(train.join(pool.take(is_free)), dropped=train.dropped + int((~is_free).sum())), *parts[1:]
 
 
 def hold_out(data: Data, share: float = 0.2) -> Data:
     """Moves a share of each class into the validation view, if there are enough rows for that."""
-    held = _draw_share(data, share, np.random.default_rng(0))
+    # A restorer's photos have no labels, and count as one class.
+    drawable = data.labelled() if data.is_labelled.any() else replace(data, labels=np.zeros(len(data), int))
+    held = np.isin(data.groups, drawable.groups[_draw_share(drawable, share, np.random.default_rng(0))])
     return replace(data.take(~held), validation=data.take(held)) if held.any() else data
 
 
@@ -88,6 +93,7 @@ def folds(data: Data, count: int) -> Int[np.ndarray, " n"]:
 
 def draw_per_class(data: Data, count: int, seed: int) -> Data:
     """A random `count` rows of each class."""
+    data = data.labelled()
     return data.take(_draw(data, np.full(len(data.classes), count), np.random.default_rng(seed)))
 
 
@@ -95,9 +101,15 @@ def require_classes(data: Data, least: int = 2) -> None:
     """Refuses data that leaves nothing to tell apart."""
     if not isinstance(data, Data):
         raise InputError(f"Expected data from sj.data.load or sj.data.split, but got {type(data).__name__}.")
-    present = [data.classes[label] for label in np.unique(data.labels)]
-    if len(present) < least:
-        found = f"only one class, {present[0]!r}" if present else "no images"
+    present = [data.classes[label] for label in np.unique(data.labels[data.is_labelled])]
+    if len(present) < least or not len(data):
+        found = (
+            f"only one class, {present[0]!r}"
+            if present
+            else "no labelled images"
+            if len(data)
+            else "no images"
+        )
         raise InputError(f"The data has {found}. Classifying needs at least two class folders with images.")
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from scenejax.data.decoding import read_image
-from scenejax.data.folders import Entry, is_video
-from scenejax.data.frames import frame_pixels, read_frames
+from scenejax.data.images.decoding import read_image
+from scenejax.data.images.frames import frame_pixels, read_frames
+from scenejax.data.labels.folders import Entry, is_video
 from scenejax.errors import InputError
 from scenejax.runtime.cache import cached_folder, file_stamp, fingerprint
 from scenejax.runtime.progress import progress_bar

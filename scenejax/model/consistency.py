@@ -11,7 +11,7 @@ from scenejax.errors import InputError
 from scenejax.model.fitted import Model
 from scenejax.runtime.atomic import write_json
 from scenejax.runtime.cache import cached_folder
-from scenejax.stages.compose import Chain
+from scenejax.stages.head import Head
 
 _SEAL = "described.json"
 # What decides a model's answers, as a message names it.
@@ -19,6 +19,7 @@ _SEALED = {
     "classes": "classes",
     "preparation": "settings for preparing images",
     "pipeline": "stages or their settings",
+    "task": "kinds of answer",
     "arrays": "arrays",
 }
 
@@ -26,11 +27,6 @@ _SEALED = {
 def seal(arrays: Path, description: dict[str, Any]) -> None:
     """Keeps a copy of what decides the answers in the arrays' own folder."""
     write_json(arrays / _SEAL, {key: description[key] for key in _SEALED})
-
-
-def is_sealed(arrays: Path) -> bool:
-    """Models of release 0.2.0 are not."""
-    return (arrays / _SEAL).exists()
 
 
 def check_seal(arrays: Path, description: dict[str, Any]) -> None:
@@ -42,7 +38,7 @@ def check_seal(arrays: Path, description: dict[str, Any]) -> None:
 
 
 def check_shapes(folder: Path, model: Model, digest: str) -> None:
-    """All that can be known without a seal: the stages must accept their arrays, and score each class.
+    """For format 1, which has no seal: the stages must accept their arrays, and score each class.
 
     Tracing a backbone takes a second, so the cache notes each model that has passed.
     """
@@ -63,11 +59,8 @@ def _trace(folder: Path, model: Model) -> None:
         return  # A user's own stage need not be traceable.
     except Exception as error:  # JAX and Flax raise many kinds for shapes that do not fit.
         raise _mismatch(folder, "its stages or its image size do not fit the saved weights") from error
-    last = model.pipeline.parts[-1][1]
-    while isinstance(last, Chain):
-        last = last.parts[-1][1]
-    # Only heads are calibrated. Other last stages give features or images.
-    if hasattr(last, "sharpness") and outputs.shape[-1] != len(classes):
+    # Other last stages give features or images.
+    if type(model.head) is not Head and outputs.shape[-1] != len(classes):
         raise _mismatch(folder, f"it names {len(classes)} classes, and the weights score {outputs.shape[-1]}")
 
 

@@ -7,10 +7,10 @@ from jaxtyping import Bool, Float, Int, PRNGKeyArray
 
 from scenejax.data.dataset import Data
 from scenejax.model.familiarity import familiarity, is_unfamiliar
-from scenejax.model.predictions import Predictions, probabilities
+from scenejax.model.predictions import Predictions
 from scenejax.runtime.progress import progress_bar
-from scenejax.stages.base import Stage
-from scenejax.stages.held_out import balanced_folds, inverse_temperature, margins
+from scenejax.stages.head import Head
+from scenejax.stages.held_out import balanced_folds, inverse_temperature
 
 MOST_FOLDS = 5
 # A label is doubted only if its class keeps this many other groups, and another is this many times as likely.
@@ -27,7 +27,7 @@ class CrossValidation(NamedTuple):
     folds: int
 
 
-def cross_validate(key: PRNGKeyArray, head: Stage, features: Data) -> CrossValidation:
+def cross_validate(key: PRNGKeyArray, head: Head, features: Data) -> CrossValidation:
     """Fits `head` again for each fold, on `features` that no label has shaped."""
     fold_of, is_scored = balanced_folds(features, MOST_FOLDS)
     scores = np.zeros((len(features), len(features.classes)), np.float32)
@@ -39,10 +39,10 @@ def cross_validate(key: PRNGKeyArray, head: Stage, features: Data) -> CrossValid
             rest, held = features.take(~inside), features.take(inside)
             state, info = head.fit(key, rest)
             scores[inside] = head.transform(state, held).array()
-            chances[inside] = probabilities(scores[inside], getattr(head.settled(info), "sharpness", None))
+            chances[inside] = head.settled(info).probabilities(scores[inside], features.task)
             unfamiliar[inside] = is_unfamiliar(familiarity(rest), held.array())
             bar.update()
-    answers = Predictions(features.classes, chances[is_scored], unfamiliar[is_scored])
+    answers = Predictions(features.classes, chances[is_scored], unfamiliar[is_scored], features.task)
     return CrossValidation(np.flatnonzero(is_scored), scores[is_scored], answers, len(folds))
 
 
@@ -51,15 +51,15 @@ def doubted_labels(checked: CrossValidation, features: Data) -> Int[np.ndarray, 
 
     Such an image looks like another class about as clearly as most look like their own. Hard cases do not.
     """
-    labels = features.labels[checked.rows]
-    lead = margins(checked.scores, labels)
+    scored = features.take(checked.rows)
+    lead = scored.task.margins(checked.scores, scored.targets)
     if not (lead > 0).any():
         return np.zeros(0, int)
     first_of_group = np.unique(features.groups, return_index=True)[1]
     groups = np.bincount(features.labels[first_of_group], minlength=len(features.classes))
     is_doubted: Bool[np.ndarray, " scored"] = (
-        (groups[labels] > _LEAST_GROUPS)
-        & (-lead * inverse_temperature(checked.scores, labels) > np.log(_LEAST_ODDS))
+        (groups[scored.labels] > _LEAST_GROUPS)
+        & (-lead * inverse_temperature(checked.scores, scored) > np.log(_LEAST_ODDS))
         & (-lead > _LEAST_CLARITY * np.median(lead[lead > 0]))
     )
     worst_first = np.argsort(lead, kind="stable")

@@ -9,6 +9,8 @@ from jaxtyping import Bool, Float, Int
 from tabulate import tabulate
 
 from scenejax.data.dataset import Data
+from scenejax.data.task import Task
+from scenejax.display.embedding import figure_html
 from scenejax.errors import InputError, printable
 from scenejax.model.fitted import Model
 
@@ -99,7 +101,7 @@ class Evaluation:
 
     def plot(self) -> "Figure":
         """The confusion matrix."""
-        from scenejax.report.plots import confusion_figure
+        from scenejax.display.plots import confusion_figure
 
         return confusion_figure(self.confusion, self.classes)
 
@@ -120,8 +122,6 @@ class Evaluation:
         return f"{self._headline()}\n\n{self._table('simple')}"
 
     def _repr_html_(self) -> str:
-        from scenejax.report.notebook import figure_html
-
         return f"<p>{self._headline()}</p>{self._table('html')}{figure_html(self.plot())}"
 
 
@@ -131,8 +131,12 @@ def evaluate(model: Model, data: Data) -> Evaluation:
     >>> sj.evaluate(model, test).confusion.shape
     (8, 8)
     """
-    if not isinstance(data, Data) or not len(data):
+    if not isinstance(data, Data) or not len(data := data.labelled()):
         raise InputError(f"Expected labelled images from sj.data.load or sj.data.split, but got {data!r}.")
+    if model.task != Task():
+        raise InputError(
+            "Only a model of single classes has an accuracy. For tags, use model.pipeline.score."
+        )
     return Evaluation(model.classes, data.relabelled(model.classes).labels, model.scores(data))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, PyTree
 
 from scenejax.data.dataset import Data
-from scenejax.stages.head_inputs import flat_rows
+from scenejax.stages.features import flat_rows
 
 # About this share of images like the training ones count as unfamiliar too.
 _FALSE_ALARMS = 0.03

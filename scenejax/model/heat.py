@@ -7,9 +7,10 @@ import numpy as np
 from jaxtyping import Float, UInt8
 
 from scenejax.data.dataset import Data
-from scenejax.data.decoding import ImageLike
+from scenejax.data.images.decoding import ImageLike
+from scenejax.display.embedding import figure_html
 from scenejax.model.fitted import Model
-from scenejax.stages.base import require_known
+from scenejax.stages.settings import require_known
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,13 +27,11 @@ class HeatMap:
     values: Float[np.ndarray, "size size"]
 
     def plot(self) -> "Figure":
-        from scenejax.report.plots import heat_figure
+        from scenejax.display.plots import heat_figure
 
         return heat_figure(self.image, self.values, self.label)
 
     def _repr_html_(self) -> str:
-        from scenejax.report.notebook import figure_html
-
         return figure_html(self.plot())
 
 

@@ -1,25 +1,17 @@
 """A model's answers, with how sure they are."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from jaxtyping import Bool, Float
 from tabulate import tabulate
 
+from scenejax.data.task import Task
 from scenejax.errors import printable
 
 LEAST_CONFIDENCE = 0.7
 _SHOWN = 50
-_UNCALIBRATED = 8
-
-
-def probabilities(
-    scores: Float[np.ndarray, "n classes"], inverse_temperature: float | None
-) -> Float[np.ndarray, "n classes"]:
-    """The softmax of the scores. `None` stands for a head that was never calibrated."""
-    logits = (inverse_temperature or _UNCALIBRATED) * scores.astype(np.float64)
-    odds = np.exp(logits - logits.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,14 +26,16 @@ class Predictions:
     classes: tuple[str, ...]
     probabilities: Float[np.ndarray, "n classes"]
     unfamiliar: Bool[np.ndarray, " n"]
+    task: Task = Task()
 
     @property
     def labels(self) -> list[str]:
-        return [self.classes[label] for label in self.probabilities.argmax(1)]
+        """Each image's class, or its tags with ";" between them."""
+        return [";".join(compress(self.classes, row)) for row in self.task.decide(self.probabilities)]
 
     @property
     def confidence(self) -> Float[np.ndarray, " n"]:
-        return self.probabilities.max(1)
+        return self.task.confidence(self.probabilities)
 
     @property
     def unsure(self) -> Bool[np.ndarray, " n"]:

@@ -7,19 +7,20 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-import jax
-
-from scenejax.data.decoding import Preparation
+from scenejax.data.images.decoding import Preparation
+from scenejax.data.task import TASKS
 from scenejax.errors import InputError
-from scenejax.model.consistency import check_seal, check_shapes, is_sealed, seal
-from scenejax.model.fitted import Model
+from scenejax.methods import register_all
+from scenejax.model import format1
+from scenejax.model.consistency import check_seal, check_shapes, seal
+from scenejax.model.fitted import Model, plain_info
 from scenejax.runtime.array_store import read_arrays, write_arrays
 from scenejax.runtime.atomic import recover, replacing_folder, write_json
 from scenejax.runtime.hosts import is_first_host
 from scenejax.stages.registry import from_json, to_json
 from scenejax.stages.trained import Diverged, is_finite
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DESCRIPTION = "model.json"
 
 
@@ -48,7 +49,8 @@ def save(model: Model, folder: str | os.PathLike, *, overwrite: bool = False) ->
         "classes": model.classes,
         "preparation": asdict(model.preparation),
         "pipeline": to_json(model.pipeline),
-        "info": jax.tree.map(lambda value: value.tolist() if hasattr(value, "tolist") else value, model.info),
+        "task": model.task.name,
+        "info": plain_info(model.info),
     }
     with replacing_folder(folder) as draft:
         description["arrays"] = write_arrays(
@@ -89,6 +91,7 @@ def model_digest(folder: str | os.PathLike) -> str:
 def load(folder: str | os.PathLike) -> Model:
     """Reads a model folder, or the model of a run folder."""
     folder = _model_folder(folder)
+    register_all()
     try:
         description = json.loads((folder / _DESCRIPTION).read_bytes())
         if description["format"] > FORMAT_VERSION:
@@ -96,18 +99,25 @@ def load(folder: str | os.PathLike) -> Model:
                 f"{folder} has model format {description['format']}, and this scenejax reads up to "
                 f"{FORMAT_VERSION}. Upgrade scenejax."
             )
-        pipeline = from_json(description["pipeline"])
-        if sealed := is_sealed(folder / "arrays"):
-            check_seal(folder / "arrays", description)
-        preparation = Preparation(**description["preparation"])
-        arrays, classes = read_arrays(folder / "arrays", description["arrays"]), tuple(description["classes"])
+        if is_old := description["format"] == 1:
+            description = format1.upgraded_description(description)
+        pipeline, arrays = from_json(description["pipeline"]), folder / "arrays"
+        if not is_old:
+            check_seal(arrays, description)
+        stored = read_arrays(arrays, description["arrays"])
         model = Model(
-            pipeline, arrays["state"], classes, preparation, description["info"], arrays["familiarity"]
+            pipeline,
+            format1.upgraded_state(stored["state"]) if is_old else stored["state"],
+            tuple(description["classes"]),
+            Preparation(**description["preparation"]),
+            description["info"],
+            stored["familiarity"],
+            TASKS[description["task"]],
         )
-        if not sealed:
+        if is_old:
             check_shapes(folder, model, model_digest(folder))
         return model
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (FileNotFoundError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"The model in {folder} is damaged. Copy it again, or fit it again.") from error

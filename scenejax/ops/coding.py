@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -9,6 +10,8 @@ from jaxtyping import Array, Float, Int
 
 from scenejax.ops.products import exact_matmul
 from scenejax.ops.thresholding import Atoms, Codes, Signals
+
+_DAMPING, _CG_STEPS = 1e-4, 200
 
 
 def _spread(x: Signals, members: Int[Array, "n k"], values: Float[Array, "n k"], atoms: int) -> Codes:
@@ -56,6 +59,7 @@ def omp(x: Signals, dictionary: Atoms, nonzeros: int) -> tuple[Codes, Float[Arra
     >>> print(omp(jnp.array([[1.0, -0.1]]), jnp.eye(2), 1)[0])
     [[1. 0.]]
     """
+    chex.assert_shape([x, dictionary], (None, x.shape[-1]))
     lengths = jnp.linalg.norm(dictionary, axis=1) + 1e-20
     unit = dictionary / lengths[:, None]
 
@@ -76,3 +80,25 @@ def omp(x: Signals, dictionary: Atoms, nonzeros: int) -> tuple[Codes, Float[Arra
     values = _solve_each(columns.transpose(1, 2, 0), amounts[..., 0].T)
     codes = _spread(x, members.T, values / lengths[members.T], len(dictionary))
     return codes, jnp.linalg.norm(residual, axis=1)
+
+
+@jax.custom_jvp
+def differentiable(codes: Codes, x: Signals, dictionary: Atoms) -> Codes:
+    """Solved lasso or OMP codes, with the derivative that keeps them optimal (Mairal et al. 2012).
+
+    On the atoms that a code uses, (x − cD)Dᵀ stays constant. The solver's own loop is never differentiated.
+    """
+    return codes
+
+
+@differentiable.defjvp
+def _differentiate_codes(values: tuple[Codes, Signals, Atoms], tangents: tuple) -> tuple[Codes, Codes]:
+    (codes, x, atoms), (_, x_change, atoms_change) = values, tangents
+    is_used, residual = codes != 0, x - exact_matmul(codes, atoms)
+
+    def gram(change: Codes) -> Codes:
+        return is_used * exact_matmul(exact_matmul(is_used * change, atoms), atoms.T) + _DAMPING * change
+
+    pushed = exact_matmul(x_change - exact_matmul(codes, atoms_change), atoms.T)
+    pushed += exact_matmul(residual, atoms_change.T)
+    return codes, is_used * jax.scipy.sparse.linalg.cg(gram, is_used * pushed, maxiter=_CG_STEPS)[0]

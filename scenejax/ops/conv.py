@@ -1,13 +1,13 @@
 """Convolution and pooling whose gradients are fast on a CPU too."""
 
-from functools import partial
-
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from scenejax.ops.forms import is_training, uses_cpu_forms
 from scenejax.ops.products import exact_einsum
 
 Maps = Float[Array, "n h w c"]
@@ -28,22 +28,20 @@ def conv(x: Maps, kernel: Kernel, padding: int = 0, stride: int = 1) -> Maps:
     """2-D cross-correlation, with `padding` zeros on each side.
 
     Inside a loop, XLA's CPU back end is fast only for NHWC × HWIO convolutions, and autodiff emits other
-    layouts. So on a CPU both gradients are written out in that layout.
+    layouts. So in training on a CPU, both gradients are written out in that layout.
 
     >>> conv(jnp.ones((1, 4, 4, 1)), jnp.ones((3, 3, 1, 2))).shape
     (1, 2, 2, 2)
     """
+    chex.assert_rank([x, kernel], 4)
+    chex.assert_axis_dimension(x, -1, kernel.shape[2])
     if kernel.shape[:2] == (1, 1) and (padding, stride) == (0, 1):
         return x @ kernel[0, 0]
-    return lax.platform_dependent(
-        x,
-        kernel,
-        cpu=lambda x, kernel: _cpu_conv(x, kernel, padding, stride),
-        default=lambda x, kernel: _convolve(x, kernel, (padding, padding), (stride, stride)),
-    )
+    if not uses_cpu_forms():
+        return _convolve(x, kernel, (padding, padding), (stride, stride))
+    return (_cpu_conv_in_training if is_training() else _cpu_conv)(x, kernel, padding, stride)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _cpu_conv(x: Maps, kernel: Kernel, padding: int, stride: int) -> Maps:
     inputs, outputs = kernel.shape[2:]
     if outputs == 1 and (padding, stride) == (0, 1):
@@ -117,7 +115,8 @@ def _cpu_conv_backward(
     return x_gradient, gradient(x, g, k, padding, stride)
 
 
-_cpu_conv.defvjp(
+_cpu_conv_in_training = jax.custom_vjp(_cpu_conv, nondiff_argnums=(2, 3))
+_cpu_conv_in_training.defvjp(
     lambda x, kernel, *options: (_cpu_conv(x, kernel, *options), (x, kernel)), _cpu_conv_backward
 )
 
@@ -125,14 +124,15 @@ _cpu_conv.defvjp(
 def max_pool(x: Maps) -> Maps:
     """The maximum of each 2 × 2 window. An odd last row or column is dropped.
 
-    Where a window's maximum is tied, each tied input gets the whole gradient.
+    In training, where a window's maximum is tied, each tied input gets the whole gradient.
     """
     n, height, width, channels = x.shape
     even = x[:, : height // 2 * 2, : width // 2 * 2]
-    return _window_max(even.reshape(n, height // 2, 2, width // 2, 2, channels))
+    return (_window_max_in_training if is_training() else _window_max)(
+        even.reshape(n, height // 2, 2, width // 2, 2, channels)
+    )
 
 
-@jax.custom_vjp
 def _window_max(windows: Float[Array, "n h 2 w 2 c"]) -> Maps:
     top = jnp.maximum(windows[:, :, 0, :, 0], windows[:, :, 0, :, 1])
     return jnp.maximum(top, jnp.maximum(windows[:, :, 1, :, 0], windows[:, :, 1, :, 1]))
@@ -148,7 +148,8 @@ def _window_max_backward(saved: tuple[Array, Maps], g: Maps) -> tuple[Array]:
     return (jnp.where(windows == maxima[:, :, None, :, None], g[:, :, None, :, None], 0),)
 
 
-_window_max.defvjp(_window_max_forward, _window_max_backward)
+_window_max_in_training = jax.custom_vjp(_window_max)
+_window_max_in_training.defvjp(_window_max_forward, _window_max_backward)
 
 
 def grid_pool(x: Maps, cells: int) -> Float[Array, "n cells*cells c"]:

@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from functools import cache
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -117,6 +118,7 @@ def degrade_images(key: PRNGKeyArray, images: Float[Array, "n h w c"], name: str
     >>> degrade_images(key, images, "haze", 0.5).shape
     (4, 32, 32, 1)
     """
+    chex.assert_shape(images, (None, None, None, {1, 3}))
 
     def one(image: Picture) -> Picture:
         levels = jnp.round(255 * image).astype(jnp.uint32).ravel()

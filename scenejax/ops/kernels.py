@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -37,6 +38,7 @@ def kernel_between(
     kernel: str, a: Float[Array, "m d"], b: Float[Array, "n d"], gamma: float
 ) -> Float[Array, "m n"]:
     """The "linear", "rbf" or "intersection" kernel. Only "rbf" reads `gamma`."""
+    chex.assert_shape([a, b], (None, a.shape[-1]))
     if kernel == "linear":
         return exact_matmul(a, b.T)
     return rbf_kernel(a, b, gamma) if kernel == "rbf" else intersection_kernel(a, b)

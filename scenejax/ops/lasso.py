@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from scenejax.errors import InputError
+from scenejax.ops.forms import uses_cpu_forms
 from scenejax.ops.pieces import in_pieces
 from scenejax.ops.products import exact_matmul
 from scenejax.ops.thresholding import Atoms, Codes, Signals, Solution, duality_gap, fista, pull, shrink
@@ -85,7 +87,7 @@ def _solve(
 def _mend(solution: Solution, x: Signals, solve: Callable[..., Solution], tolerance: float) -> Solution:
     """Solves again, a few at a time, the signals whose gap is too wide."""
     # An accelerator takes as long for one signal as for thousands.
-    size = -(-len(x) // 4) if on_accelerator() else _STRAGGLERS_AT_ONCE
+    size = _STRAGGLERS_AT_ONCE if uses_cpu_forms() else -(-len(x) // 4)
     wide, size = solution.gap > tolerance, min(size, len(x))
     [stragglers] = jnp.nonzero(wide, size=len(x), fill_value=jnp.argmax(wide))
 
@@ -105,6 +107,7 @@ def working_set(
 
     The gap is a loose bound: on SIFT descriptors the objective ends about 0.01% above the optimum.
     """
+    chex.assert_shape([x, dictionary], (None, x.shape[-1]))
     count = len(dictionary)
     dense = partial(fista, dictionary=dictionary, penalty=penalty, nonnegative=nonnegative)
     dense = partial(dense, tolerance=jnp.minimum(tolerance, _LAST_PASS_TOLERANCE))

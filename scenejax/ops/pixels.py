@@ -1,5 +1,6 @@
 """Pixel values. Arithmetic uses floats from 0 to 1; storage uses 8 bits."""
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Shaped, UInt8
@@ -26,6 +27,15 @@ def quantize(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 quantize.defjvp(lambda values, tangents: (quantize(*values), tangents[0]))
 
 
+@jax.custom_jvp
+def safe_sqrt(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The square root, with a derivative of 0 at 0, where flat patches and unused atoms would give NaN."""
+    return jnp.sqrt(x)
+
+
+safe_sqrt.defjvps(lambda change, root, x: change * jnp.where(x > 0, 0.5 / jnp.where(x > 0, root, 1), 0))
+
+
 def luminance(images: Float[Array, "*shape channels"]) -> Float[Array, "*shape 1"]:
     """Full-range BT.601 luma of RGB images. Grey images pass unchanged.
 
@@ -34,6 +44,7 @@ def luminance(images: Float[Array, "*shape channels"]) -> Float[Array, "*shape 1
     >>> print(luminance(jnp.array([0.0, 1.0, 0.0])))
     [0.587]
     """
+    chex.assert_shape(images, (..., {1, 3}))
     if images.shape[-1] == 1:
         return images
     red, green, blue = (weight * images[..., i : i + 1] for i, weight in enumerate(_BT601))
@@ -64,4 +75,6 @@ def psnr(images: Float[Array, "n h w c"], references: Float[Array, "n h w c"]) -
     >>> print(psnr(jnp.full((1, 2, 2, 1), 0.1), jnp.zeros((1, 2, 2, 1))).round(2))
     [20.]
     """
+    chex.assert_rank(images, 4)
+    chex.assert_equal_shape([images, references])
     return -10 * jnp.log10(jnp.maximum(((images - references) ** 2).mean((1, 2, 3)), 1e-8))

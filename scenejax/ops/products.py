@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
-from numpy._core._multiarray_umath import __cpu_features__
+
+from scenejax.ops.forms import uses_cpu_forms
+from scenejax.runtime.threads import lacks_bfloat16
 
 _LEAST_BLOCK, _MOST_BLOCKS = 512, 4
-# On such a CPU, XLA's product in bfloat16 has 0.6 times the speed of its product in float32.
-_LACKS_BFLOAT16 = __cpu_features__.get("AVX2") and not __cpu_features__.get("AVX512BF16", True)
 
 
 def exact_matmul(a: ArrayLike, b: ArrayLike) -> Array:
@@ -25,18 +25,12 @@ def exact_einsum(subscripts: str, *operands: ArrayLike) -> Array:
 
 def rounded_matmul(x: Float[Array, "*batch n k"], matrix: Float[Array, "*batch k m"]) -> Array:
     """`x @ matrix`, with `x` rounded to the matrix's type, and summed in float32."""
-
-    def narrow(x: Array, matrix: Array) -> Array:
-        return jnp.matmul(x.astype(matrix.dtype), matrix, preferred_element_type=jnp.float32)
-
-    def widened(x: Array, matrix: Array) -> Array:
-        # XLA would drop a cast there and back, and a model's answers would depend on the CPU.
+    if matrix.dtype == jnp.bfloat16 and uses_cpu_forms() and lacks_bfloat16():
+        # There, a product in bfloat16 has 0.6 times the speed of one in float32. XLA would drop a cast there
+        # and back, and a model's answers would depend on the CPU.
         bits = jnp.finfo(matrix.dtype)
         return lax.reduce_precision(x, bits.nexp, bits.nmant) @ matrix.astype(jnp.float32)
-
-    if _LACKS_BFLOAT16 and matrix.dtype == jnp.bfloat16:
-        return lax.platform_dependent(x, matrix, cpu=widened, default=narrow)
-    return narrow(x, matrix)
+    return jnp.matmul(x.astype(matrix.dtype), matrix, preferred_element_type=jnp.float32)
 
 
 def blocks(length: int) -> list[slice]:

@@ -1,5 +1,6 @@
 """Changing resolution and sharpness."""
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,6 +16,7 @@ def resize(images: Float[Array, "n h w c"], height: int, width: int) -> Float[Ar
     >>> resize(images, 20, 50).shape
     (4, 20, 50, 1)
     """
+    chex.assert_rank(images, 4)
     return jax.image.resize(images, (len(images), height, width, images.shape[-1]), "cubic")
 
 
@@ -37,6 +39,7 @@ def lower_resolution(images: Float[Array, "n h w c"], scale: float) -> Float[Arr
     >>> lower_resolution(images, 3).shape
     (4, 32, 32, 1)
     """
+    chex.assert_rank(images, 4)
     _, height, width, _ = images.shape
     small = quantize(resize(images, max(round(height / scale), 1), max(round(width / scale), 1)))
     return quantize(resize(small, height, width))

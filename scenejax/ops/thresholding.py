@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -77,6 +78,7 @@ def fista(
     >>> print(fista(jnp.array([[1.0, -0.1]]), jnp.eye(2), 0.25).codes.round(2))
     [[0.75 0.  ]]
     """
+    chex.assert_shape([x, dictionary], (None, x.shape[-1]))
     squares = jnp.maximum((dictionary**2).sum(1, keepdims=True), 1e-20)
     step = 1 / (_lipschitz(dictionary * lax.rsqrt(squares)) * squares.T)
 

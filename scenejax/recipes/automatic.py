@@ -10,15 +10,15 @@ from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
+from scenejax.methods.pretrained.fusion.stage import Fusion
+from scenejax.methods.pretrained.trunks.catalog import TRUNKS
+from scenejax.methods.pretrained.weights import find_weights
 from scenejax.model.fitted import fit
-from scenejax.nets.backbones.catalog import TRUNKS
 from scenejax.recipes.mpso import MPSORecipe, small_budget
 from scenejax.recipes.pretrained import PretrainedRecipe
 from scenejax.recipes.sparse import SparseRecipe
 from scenejax.stages.compose import Chain, chain
-from scenejax.stages.fusion import Fusion
 from scenejax.stages.held_out import groups_per_class
-from scenejax.stages.pretrained import find_weights
 
 # Each list goes from the quickest to the slowest.
 _REDUCED = [PretrainedRecipe(("dinov2_small",), size=size) for size in (112, 154)]
@@ -86,7 +86,7 @@ def _require_weights(names: tuple[str, ...]) -> None:
 
 
 def pretrained(request: Request) -> Chain:
-    """Frozen backbones under a kernel ELM. A slower choice is taken only if it does better on a pilot."""
+    """Frozen backbones under a kernel ELM. A small set gets a slower one only for a measured gain."""
 
     def operations(recipe: PretrainedRecipe) -> float:
         return _operations(recipe.backbones, recipe.size, recipe.flips)
@@ -115,6 +115,8 @@ def pretrained(request: Request) -> Chain:
         candidates = [PretrainedRecipe(request.backbones)]
     elif groups_per_class(request.train) < 2:
         candidates = candidates[:2][-1:]  # Nothing can be held out, and the larger one is usually better.
+    elif len(request.train) > _PILOT_IMAGES:
+        candidates = candidates[1:] or candidates  # A pilot is too small to show a gain that counts here.
     chosen, *slower = candidates
     best = pilot_score(chosen) if slower else 1
     for recipe in slower:

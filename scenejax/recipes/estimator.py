@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from scenejax.data.decoding import ImageLike
+from scenejax.data.images.decoding import ImageLike
 from scenejax.data.sources import from_arrays
 from scenejax.errors import InputError
 from scenejax.recipes.methods import train
@@ -73,8 +73,8 @@ class SceneClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, Transfor
         return tags
 
     def fit(self, X: Iterable[ImageLike], y: Iterable[Any], groups: Iterable[Any] | None = None) -> Self:
-        check_classification_targets(y := column_or_1d(y, warn=True))
-        classes, numbers = np.unique(y, return_inverse=True)
+        check_classification_targets(labels := column_or_1d(y, warn=True))
+        classes, numbers = np.unique(labels, return_inverse=True)
         data = from_arrays(_images(X), classes[numbers], groups, self.size)
         data = data.relabelled(tuple(map(str, classes)))
         seed = self.random_state

@@ -10,14 +10,16 @@ from jaxtyping import PRNGKeyArray
 from scenejax.data.dataset import Data
 from scenejax.data.splits import require_classes
 from scenejax.errors import InputError
+from scenejax.methods.pretrained.fusion.stage import Fusion
+from scenejax.methods.pretrained.trunks.catalog import TRUNKS
 from scenejax.model.familiarity import familiarity
 from scenejax.model.fitted import Model, model_of
-from scenejax.nets.backbones.catalog import TRUNKS
 from scenejax.recipes import automatic
 from scenejax.recipes.mpso import MPSORecipe
-from scenejax.stages.base import Stage, require_known
+from scenejax.stages.base import Stage
 from scenejax.stages.compose import Chain, as_chain
-from scenejax.stages.fusion import Fusion
+from scenejax.stages.head import split_head
+from scenejax.stages.settings import require_known
 from scenejax.tuning.costs import machine_rate
 from scenejax.tuning.found import Found
 from scenejax.tuning.journal import Journal
@@ -88,7 +90,7 @@ def train(
     else:
         model, features = _fit_with_features(key, chosen.suited_to(data.shape), data, folder)
     features = features.cached("Features")
-    return Training(replace(model, familiarity=familiarity(features)), features, found)
+    return Training(replace(model, familiarity=familiarity(features.labelled())), features, found)
 
 
 def backbone_names(backbone: str | None, method: str | Stage) -> tuple[str, ...]:
@@ -112,7 +114,7 @@ def _fit_with_features(
     # Behind features that saw no label, a head can judge itself, and needs no images set aside.
     judges_itself = not isinstance(last, Fusion) and not Chain(pipeline.parts[:-1]).uses_labels
     state, info, entered = pipeline.fit_and_keep(key, whole if judges_itself else data)
-    model, (inner, _) = model_of(pipeline, state, info, data), last.split_head()
+    model, (inner, _) = model_of(pipeline, state, info, data), split_head(last)
     entered = entered.with_validation_joined()
     return model, entered if inner is None else inner.transform(
         state[name], entered.sample(_SECOND_FUSION_PASS_IMAGES)

@@ -7,10 +7,10 @@ from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
+from scenejax.methods.dcnn.stage import DCNN
+from scenejax.methods.heads.elm import ELM
+from scenejax.methods.restore.srcnn import SRCNN
 from scenejax.stages.compose import Chain, chain
-from scenejax.stages.dcnn import DCNN
-from scenejax.stages.elm import ELM
-from scenejax.stages.srcnn import SRCNN
 from scenejax.swarm.space import Dimension, Int, LogReal
 from scenejax.tuning.effort import Effort
 from scenejax.tuning.found import Found

@@ -1,46 +1,23 @@
-"""Our most accurate recipe: frozen backbones under a kernel ELM, with a swarm over what matters there."""
+"""Our most accurate recipe: frozen backbones under a kernel ELM."""
 
-import os
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 
-import numpy as np
-from jaxtyping import PRNGKeyArray
-
-from scenejax.data.dataset import Data
-from scenejax.model.fitted import fit
-from scenejax.nets.backbones.catalog import TRUNKS
-from scenejax.stages.backbone import Backbone
-from scenejax.stages.base import Stage
-from scenejax.stages.checks import require
+from scenejax.methods.heads.elm import ELM
+from scenejax.methods.pretrained.backbone import Backbone
+from scenejax.methods.pretrained.trunks.catalog import TRUNKS
 from scenejax.stages.compose import Chain, chain, concat
-from scenejax.stages.elm import ELM
-from scenejax.stages.pretrained import find_weights
+from scenejax.stages.settings import require
 from scenejax.stages.simple import Identity
-from scenejax.stages.srcnn import SRCNN
-from scenejax.swarm.space import Choice, Dimension, Int, LogReal
-from scenejax.tuning.effort import Effort
-from scenejax.tuning.found import Found
-from scenejax.tuning.single import search
-
-_PILOT_IMAGES = 450
-# About one standard error of the pilot's difference.
-_PILOT_MARGIN = 0.005
-_TOKEN_LAYERS = Choice((-1,), (-1, -2, -3), (-1, -3, -5), (-1, -2, -3, -4, -5, -6))
-_MAP_LAYERS = Choice((-1,), (-1, -2), (-1, -2, -3))
 
 
 @dataclass(frozen=True)
 class PretrainedRecipe:
-    """The swarm chooses layers, pooling, turns, fusion weights, the ELM's kernel, and restoration on or off.
+    """The last six blocks of a transformer, or the last two of a convolutional network, under an RBF kernel.
 
     Attributes:
-        backbones: The first has weight 1, and the others' weights are searched.
-        turns: The most quarter turns to average over.
+        backbones: The first has weight 1, and the others 0.6.
+        turns: Quarter turns to average over.
         flips, size, precision, weights: As for `Backbone`.
-        restoration: Consider `restore`. Features of restored images cost a second pass over all data, so the
-            swarm is offered it only if it leads on a pilot of 450 training images.
-        restore: It learns from other photos, so that every split can share its features.
-        effort: The swarm's size.
     """
 
     backbones: tuple[str, ...] = ("dinov2_base", "densenet201")
@@ -49,76 +26,19 @@ class PretrainedRecipe:
     size: int = 224
     precision: str = "bfloat16"
     weights: str | None = None
-    restoration: bool = True
-    restore: SRCNN = field(default_factory=lambda: SRCNN(steps=600, photos="sample_photos"))
-    effort: Effort = Effort(particles=6, generations=3)
 
     def __post_init__(self) -> None:
         names = self.backbones
         require(self, "backbones", 0 < len(names) == len(set(names)), "one or more different names")
         self.pipeline()
 
-    def require_weights(self) -> None:
-        for name in self.backbones:
-            find_weights(name, self.weights)
-
     def pipeline(self) -> Chain:
-        """Where the swarm starts."""
         shared = {"flips": self.flips, "turns": self.turns, "size": self.size, "precision": self.precision}
         parts = {}
         for position, name in enumerate(self.backbones):
             backbone = Backbone(name, weight=0.6 if position else 1.0, weights=self.weights).with_settings(
                 shared
             )
-            layers = _TOKEN_LAYERS.options[-1] if TRUNKS[name].has_class_token else _MAP_LAYERS.options[1]
+            layers = (-1, -2, -3, -4, -5, -6) if TRUNKS[name].has_class_token else (-1, -2)
             parts[name] = replace(backbone, layers=layers)
         return chain(restore=Identity(), features=concat(**parts), head=ELM(kernel="rbf", standardize=False))
-
-    def space(self) -> dict[str, Dimension]:
-        space: dict[str, Dimension] = {"head.kernel": Choice("linear", "rbf"), "head.gamma": LogReal(0.1, 2)}
-        space["head.standardize"] = Choice(False, True)
-        for position, name in enumerate(self.backbones):
-            tokens, at = TRUNKS[name].has_class_token, f"features.{name}"
-            space[f"{at}.layers"] = _TOKEN_LAYERS if tokens else _MAP_LAYERS
-            space[f"{at}.pooling"] = Choice(
-                ("class", None, "class+mean+max") if tokens else (None, "mean+max")
-            )
-            if self.turns > 1:
-                space[f"{at}.turns"] = Int(1, self.turns)
-            if position:
-                space[f"{at}.weight"] = LogReal(0.2, 2)
-        return space
-
-    def search(self, key: PRNGKeyArray, train: Data, workdir: str | os.PathLike | None = None) -> Found:
-        """Searches by leaving one out, so `train` should hold the validation images too."""
-        space = self.space()
-        if self.restoration and self._restoration_leads(key, train):
-            # Inside a chain the SRCNN is one fixed stage to the search, and is not halved.
-            space["restore"] = Choice(Identity(), chain(self.restore))
-        effort = self.effort
-        if np.median(np.bincount(train.labels)) < 2:
-            effort = replace(effort, particles=1, generations=1)  # Leaving one out would leave none.
-        return search(key, self.pipeline(), space, train, workdir=workdir, **asdict(effort))
-
-    def _restoration_leads(self, key: PRNGKeyArray, train: Data) -> bool:
-        # Choosing by digest makes the pilots of different splits overlap, and so share cached features.
-        pilot = train.take(
-            np.argsort(train.groups if train.digests is None else train.digests, kind="stable")[
-                :_PILOT_IMAGES
-            ]
-        )
-        cheap = replace(self, backbones=self.backbones[:1], turns=1, flips=False).pipeline()
-
-        def score(restorer: Stage) -> float:
-            return (
-                fit(key, cheap.with_settings({"restore": restorer}), pilot)
-                .info["head"]
-                .get("held_out_score", 0)
-            )
-
-        return len(np.unique(pilot.labels)) > 1 and score(self.restore) > score(Identity()) + _PILOT_MARGIN
-
-
-def linear_probe(pipeline: Chain) -> Chain:
-    """The same features under ridge regression, with the ridge chosen by leaving one out."""
-    return pipeline.with_settings({"head": ELM(kernel="linear", standardize=False)})

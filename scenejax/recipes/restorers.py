@@ -9,13 +9,14 @@ from scenejax.data.dataset import Data
 from scenejax.data.photos import photo_tiles
 from scenejax.data.splits import hold_out
 from scenejax.errors import InputError
-from scenejax.stages.base import Info, Stage, require_known
+from scenejax.methods.restore.filters import CLAHE, Bicubic, Bilateral, Dehaze, Restorer
+from scenejax.methods.restore.patch_restorers import ANR, SC, APlus
+from scenejax.methods.restore.srcnn import SRCNN, quick_srcnn
+from scenejax.methods.restore.super_resolution import PHOTO_TILE
+from scenejax.stages.base import Info, Stage
 from scenejax.stages.compose import chain
-from scenejax.stages.filters import CLAHE, Bicubic, Bilateral, Dehaze, Restorer
-from scenejax.stages.patch_restorers import ANR, SC, APlus
 from scenejax.stages.registry import register
-from scenejax.stages.srcnn import SRCNN, quick_srcnn
-from scenejax.stages.super_resolution import PHOTO_TILE
+from scenejax.stages.settings import require_known
 from scenejax.swarm.space import Choice, Dimension, Int, LogReal
 from scenejax.tuning.effort import Effort
 from scenejax.tuning.single import search

@@ -1,23 +1,14 @@
 """Rendering a page that needs no other file and no network."""
 
-import base64
-import io
-import warnings
-from collections.abc import Iterable
-from pathlib import PurePath
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 import jinja2
-import matplotlib
-import numpy as np
-from jaxtyping import UInt8
-from matplotlib.figure import Figure
-from PIL import Image
 from tabulate import tabulate
 
+from scenejax.display.embedding import Picture, figure_address, image_address
 from scenejax.errors import printable
-
-Picture = UInt8[np.ndarray, "h w c"]
 
 
 class Example(NamedTuple):
@@ -44,32 +35,21 @@ def terminal_text(tables: Iterable[Table], sentences: Iterable[str]) -> str:
     return "\n\n".join([*texts, "\n".join(map(printable, sentences))])
 
 
-def _address(kind: str, content: io.BytesIO) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def render(template: str | Path, **values: Any) -> str:
+    """Fills one of this package's templates, or a file. Every value is escaped.
 
-
-def figure_address(figure: Figure) -> str:
-    """A figure as SVG. Its text stays text, so the browser's fonts draw names in any script."""
-    content = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(content, format="svg", metadata={"Creator": None, "Date": None, "Type": None})
-    return _address("svg+xml", content)
-
-
-def image_address(pixels: Picture) -> str:
-    image, content = Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels), io.BytesIO()
-    image.thumbnail((256, 256))
-    image.save(content, "png")
-    return _address("png", content)
-
-
-def render(template: str, **values: Any) -> str:
-    """Fills a template. Every value is escaped."""
+    A file may use this package's templates, and those in the folders beside its own.
+    """
+    loaders = [jinja2.PackageLoader("scenejax.report")]
+    beside = [jinja2.FileSystemLoader(template.parents[:2])] if isinstance(template, Path) else []
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("scenejax.report"), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.ChoiceLoader([*loaders, *beside]), autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"figure": figure_address, "image": image_address, "percent": "{:.1%}".format}
     # A page gets passed around, and need not show where its data lay.
     environment.filters["last_part"] = lambda source: PurePath(source).name or source
-    return environment.get_template(template).render(**values)
+    return environment.get_template(PurePath(template).name).render(**values)
+
+
+def time_taken(results: Mapping[str, Any]) -> str:
+    return f"The run took {results['seconds'] / 60:.1f} minutes on {results['hardware']}."

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from scenejax.report.page import Example, Table, render, terminal_text
-from scenejax.report.plots import confusion_figure, convergence_figure
-from scenejax.report.sentences import time_taken
+from scenejax.display.plots import confusion_figure, convergence_figure
+from scenejax.report.page import Example, Table, render, terminal_text, time_taken
 
 _MOST_LISTED_CLASSES = 40
 _FEW_TEST_IMAGES = 100

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import reduce
@@ -105,6 +106,8 @@ def _has_work(path: Path) -> bool:
 
 def _migrated(before: dict[str, Any], now: dict[str, Any], options: Sequence[str]) -> dict[str, Any]:
     """An earlier release's record, as this release would have written it for the same command."""
+    if before["format"] == 1:  # Its heads had another name for one setting, in JSON and in a space's repr.
+        before = json.loads(re.sub(r'\bsharpness(?=":|=)', "inverse_temperature", json.dumps(before)))
     for *owners, name in (option.split(".") for option in options):
         reduce(lambda settings, owner: settings.get(owner, {}), owners, before).setdefault(name, None)
     # Format 1 stored a search's default time budget as a number, where there is now none.

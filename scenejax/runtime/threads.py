@@ -1,9 +1,13 @@
 """Independent jobs on all cores. XLA and Pillow release the GIL, so threads are enough."""
 
 import os
+import platform
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -16,6 +20,13 @@ _worker = threading.local()
 def cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def lacks_bfloat16() -> bool:
+    """Whether this is an x86 CPU that is not known to have bfloat16 instructions."""
+    flags = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    return platform.machine() in ("x86_64", "AMD64") and "avx512_bf16" not in flags
 
 
 def in_parallel(job: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

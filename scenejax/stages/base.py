@@ -1,16 +1,14 @@
 """What every stage is."""
 
-import dataclasses
-import difflib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
+import chex
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
+from scenejax.stages.settings import Settings
 
 Info = dict[str, Any]
 Shape = tuple[int, ...]
@@ -24,7 +22,7 @@ class Cost(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stage:
+class Stage(Settings):
     """Settings, with a `fit` that makes a state and a pure `apply` that uses it.
 
     A subclass must define `apply`, and `fit` if it learns. All else has a default.
@@ -49,33 +47,16 @@ class Stage:
         raise NotImplementedError
 
     def __call__(self, state: PyTree, x: Array) -> Array:
-        return self.apply(state, x)
+        chex.assert_equal_shape_prefix([x, out := self.apply(state, x)], 1, custom_message=f"{self.brief}.")
+        return out
 
     def transform(self, state: PyTree, data: Data) -> Data:
         """The data after this stage, computed lazily."""
         return data.map(self, state, images=self.makes_images)
 
-    def score(self, state: PyTree, data: Data) -> float:
-        """What a search maximises when this stage comes last: by default, accuracy."""
-        outputs = self.transform(state, data).array()
-        if outputs.shape[1:] != (len(data.classes),):
-            raise InputError(
-                f"{type(self).__name__} gives no score for each class. End with a head: sj.ELM()."
-            )
-        return float(np.mean(outputs.argmax(1) == data.labels)) if np.isfinite(outputs).all() else np.nan
-
-    @property
-    def chooses(self) -> bool:
-        """Whether `fit` picks a setting by held-out error."""
-        return False
-
     def settled(self, info: Info) -> Self:
         """This stage with the choices that a fit made fixed, for training again on all the data."""
         return self
-
-    def split_head(self) -> "tuple[Stage | None, Stage]":
-        """A last stage that is features and head in one gives the two. Both take its whole state."""
-        return None, self
 
     def suited_to(self, shape: Shape) -> Self:
         """The nearest settings that work on inputs of this shape."""
@@ -84,38 +65,6 @@ class Stage:
     def cost(self, shape: Shape, count: int) -> Cost:
         """The arithmetic for `count` images of this shape. The default is that it costs little."""
         return Cost()
-
-    @property
-    def brief(self) -> str:
-        """As `repr`, less the settings that have their defaults."""
-        values = {
-            f.name: getattr(self, f.name)
-            for f in dataclasses.fields(self)
-            if f.repr and getattr(self, f.name) != f.default
-        }
-        shown = (f"{name}={v.brief if isinstance(v, Stage) else repr(v)}" for name, v in values.items())
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-    def setting(self, path: str) -> Any:
-        """The value of a setting."""
-        require_known(
-            path, [field.name for field in dataclasses.fields(self)], f"setting of {type(self).__name__}"
-        )
-        return getattr(self, path)
-
-    def with_settings(self, settings: Mapping[str, Any]) -> Self:
-        """A copy with other settings. In a chain, names are paths such as "features.depth"."""
-        for name in settings:
-            self.setting(name)
-        return dataclasses.replace(self, **settings)
-
-
-def require_known(name: str, known: list[str], what: str) -> None:
-    """Refuses a name that is not in `known`, and suggests the nearest."""
-    if name not in known:
-        near = difflib.get_close_matches(name, known, 1)
-        hint = f" Did you mean {near[0]!r}?" if near else ""
-        raise InputError(f"{name!r} is not a {what}.{hint} Allowed: {', '.join(known) or 'none'}.")
 
 
 def require_images(stage: Stage, shape: Shape) -> None:

@@ -6,7 +6,6 @@ import os
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import jax
@@ -17,8 +16,10 @@ from scenejax.data.dataset import Data
 from scenejax.data.photos import photo_tiles
 from scenejax.data.splits import hold_out
 from scenejax.errors import InputError
-from scenejax.stages.base import Cost, Info, Shape, Stage, require_known
+from scenejax.stages.base import Cost, Info, Shape, Stage
+from scenejax.stages.head import Head, score_of, split_head
 from scenejax.stages.registry import register
+from scenejax.stages.settings import require_known
 
 _HELD_OUT = 0.1
 _PHOTO_TILE = 96
@@ -55,7 +56,7 @@ class Composite(Stage):
 
     @property
     def chooses(self) -> bool:
-        return any(stage.chooses for _, stage in self.parts)
+        return any(_chooses(stage) for _, stage in self.parts)
 
     @property
     def brief(self) -> str:
@@ -96,16 +97,21 @@ def stage_key(key: PRNGKeyArray, name: str) -> PRNGKeyArray:
     return jax.random.fold_in(key, zlib.crc32(name.encode()) >> 1)
 
 
-def fit_before_judging(stage: Stage, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-    """Fits a stage whose outputs the validation view is still to judge.
+def _chooses(stage: Stage) -> bool:
+    return isinstance(stage, Head | Composite) and stage.chooses
 
-    A stage that is features and head in one, as `Fusion` is, ends by training on that view, so it gets none.
+
+def fit_part(stage: Stage, key: PRNGKeyArray, data: Data, is_judged: bool = True) -> tuple[PyTree, Info]:
+    """Fits one stage of a pipeline on the rows that it may see. One that uses labels gets only labelled rows.
+
+    With `is_judged`, the validation view is still to judge its outputs. A head that makes its own features,
+    as `Fusion` does, ends by training on that view, and so does not get it then.
     """
     if type(stage) is Chain:
-        return stage.fit_and_keep(key, data, is_judged=True)[:2]
-    return stage.fit(
-        key, data if stage.split_head()[0] is None else dataclasses.replace(data, validation=None)
-    )
+        return stage.fit_and_keep(key, data, is_judged)[:2]
+    if is_judged and split_head(stage)[0] is not None:
+        data = dataclasses.replace(data, validation=None)
+    return stage.fit(key, data.labelled() if stage.uses_labels and not isinstance(stage, Composite) else data)
 
 
 def pass_through(stage: Stage, state: PyTree, data: Data) -> Data:
@@ -123,33 +129,38 @@ class Chain(Composite):
     def makes_images(self) -> bool:  # type: ignore[override]
         return all(stage.makes_images for _, stage in self.parts)
 
+    @property
+    def head(self) -> Head:
+        """The last stage. If that is no `Head`, a plain one stands for it, which is not calibrated."""
+        last = self.parts[-1][1]
+        return last.head if isinstance(last, Chain) else last if isinstance(last, Head) else Head()
+
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
         return self.fit_and_keep(key, data)[:2]
 
     def fit_and_keep(
         self, key: PRNGKeyArray, data: Data, is_judged: bool = False
     ) -> tuple[PyTree, Info, Data]:
-        """Also gives the data that entered the last stage. `is_judged` is as in `fit_before_judging`."""
+        """Also gives the data that entered the last stage. `is_judged` is as in `fit_part`."""
         states, infos, borrowed = {}, {}, False
         for position, (name, stage) in enumerate(self.parts):
             rest, own_key = Chain(self.parts[position + 1 :]), stage_key(key, name)
             if stage.uses_labels and rest.chooses and data.validation is None:
                 # Behind a stage that has seen the labels, only images it has not seen show the true error.
                 data, borrowed = hold_out(data, _HELD_OUT), True
-            if stage.chooses and not rest.parts:
+            if isinstance(stage, Head) and not rest.parts and stage.split()[0] is None:
                 data = data.cached()  # A head reads all its rows, and so may the caller.
-            fit = partial(fit_before_judging, stage) if is_judged or rest.chooses else stage.fit
-            states[name], infos[name] = fit(own_key, data)
-            if borrowed and stage.chooses and not rest.chooses and data.validation is not None:
+            states[name], infos[name] = fit_part(stage, own_key, data, is_judged or rest.chooses)
+            if borrowed and _chooses(stage) and not rest.chooses and data.validation is not None:
                 data = data.with_validation_joined()
-                states[name], _ = stage.settled(infos[name]).fit(own_key, data)
+                states[name], _ = fit_part(stage.settled(infos[name]), own_key, data)
             if rest.parts:
                 data = pass_through(stage, states[name], data)
         return states, infos, data
 
     def apply(self, state: PyTree, x: Array) -> Array:
         for name, stage in self.parts:
-            x = stage.apply(state[name], x)
+            x = stage(state[name], x)
         return x
 
     def transform(self, state: PyTree, data: Data) -> Data:
@@ -159,7 +170,7 @@ class Chain(Composite):
 
     def score(self, state: PyTree, data: Data) -> float:
         name, last = self.parts[-1]
-        return last.score(state[name], Chain(self.parts[:-1]).transform(state, data))
+        return score_of(last, state[name], Chain(self.parts[:-1]).transform(state, data))
 
     def suited_to(self, shape: Shape) -> Self:
         stages = dict(self.parts)
@@ -190,7 +201,7 @@ class Concat(Composite):
     """Stages side by side on the same input. Make one with `concat`."""
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-        fits = {name: fit_before_judging(stage, stage_key(key, name), data) for name, stage in self.parts}
+        fits = {name: fit_part(stage, stage_key(key, name), data) for name, stage in self.parts}
         return {name: fit[0] for name, fit in fits.items()}, {name: fit[1] for name, fit in fits.items()}
 
     def apply(self, state: PyTree, x: Array) -> Array:

@@ -1,14 +1,12 @@
 """What a head learns from its scores for images that it did not train on."""
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
 from scenejax.data.dataset import Data
 from scenejax.data.splits import folds
+from scenejax.data.task import Scores
 from scenejax.stages.base import Info
-
-Scores = Float[np.ndarray, "n classes"]
-Labels = Int[np.ndarray, " n"]
 
 # It suits scores that were fitted to targets of 0 and 1.
 USUAL_INVERSE_TEMPERATURE = 14.0
@@ -33,38 +31,29 @@ def balanced_folds(data: Data, most: int) -> tuple[Int[np.ndarray, " n"], Bool[n
     return fold_of, np.bincount(labels_by_fold)[data.labels] > 1
 
 
-def margins(scores: Scores, labels: Labels) -> Float[np.ndarray, " n"]:
-    """How far the true class's score leads the best other one."""
-    is_true = np.arange(scores.shape[1]) == labels[:, None]
-    return scores[is_true] - np.where(is_true, -np.inf, scores).max(1)
-
-
-def smoothed_accuracy(scores: Scores, labels: Labels) -> float:
+def smoothed_accuracy(scores: Scores, truth: Data) -> float:
     """Accuracy in which a near miss and a near hit each count about half, so it ranks well on few images."""
-    lead = margins(scores, labels)
+    lead = truth.task.margins(scores, truth.targets)
     return float(np.mean(1 + np.tanh(4 * lead / (np.abs(lead).mean() + 1e-12))) / 2)
 
 
-def inverse_temperature(scores: Scores, labels: Labels, usual: float = USUAL_INVERSE_TEMPERATURE) -> float:
-    """The factor under which softmax(factor × scores) gives calibrated probabilities.
+def inverse_temperature(scores: Scores, truth: Data, usual: float = USUAL_INVERSE_TEMPERATURE) -> float:
+    """The factor under which factor × scores are calibrated logits.
 
     It is the posterior mean of the factor's logarithm, so with few rows it stays near `usual`.
     """
     stride = max(-(-scores.size // _MOST_VALUES), 1)
-    below = (scores - scores.max(1, keepdims=True))[::stride]
-    true = below[np.arange(len(below)), labels[::stride]].sum()
-    likelihood = [
-        factor * true - np.log(np.exp(factor * below).sum(1)).sum() for factor in _INVERSE_TEMPERATURES
-    ]
+    some, targets = scores[::stride], truth.take(np.arange(0, len(truth), stride)).targets
+    likelihood = [truth.task.log_likelihood(factor * some, targets) for factor in _INVERSE_TEMPERATURES]
     apart = np.log(_INVERSE_TEMPERATURES / usual) / _PRIOR_SCALE
     posterior = likelihood - (_PRIOR_DEGREES + 1) / 2 * np.log1p(apart**2 / _PRIOR_DEGREES)
     mean = np.average(np.log(_INVERSE_TEMPERATURES), weights=np.exp(posterior - posterior.max()))
     return float(f"{np.exp(mean):.3g}")
 
 
-def judge(scores: Scores, labels: Labels, usual: float = USUAL_INVERSE_TEMPERATURE) -> Info:
+def judge(scores: Scores, truth: Data, usual: float = USUAL_INVERSE_TEMPERATURE) -> Info:
     return {
-        "held_out_score": smoothed_accuracy(scores, labels),
-        "held_out_accuracy": float(np.mean(scores.argmax(1) == labels)),
-        "sharpness": inverse_temperature(scores, labels, usual),
+        "held_out_score": smoothed_accuracy(scores, truth),
+        "held_out_accuracy": float(np.mean(truth.task.metric(scores, truth.targets))),
+        "inverse_temperature": inverse_temperature(scores, truth, usual),
     }

@@ -77,3 +77,16 @@ def from_json(value: Any) -> Any:
     if value["stage"] not in _CLASSES:
         raise InputError(f"The stage {value['stage']!r} is unknown. First import the code that registers it.")
     return _CLASSES[value["stage"]](**{name: from_json(item) for name, item in value["settings"].items()})
+
+
+def with_current_names(stored: Any) -> Any:
+    """Stages and their facts as JSON of format 1 has them, where a head's calibration is "sharpness"."""
+    if isinstance(stored, list):
+        return list(map(with_current_names, stored))
+    if not isinstance(stored, dict):
+        return stored
+    # A user's own stage may have a setting of that name.
+    if "settings" in stored and stored.get("stage") not in ("elm", "svm", "fusion"):
+        return stored | {"settings": {name: with_current_names(v) for name, v in stored["settings"].items()}}
+    renamed = {"sharpness": "inverse_temperature"} if not isinstance(stored.get("sharpness"), dict) else {}
+    return {renamed.get(name, name): with_current_names(value) for name, value in stored.items()}

@@ -8,8 +8,8 @@ from scenejax.data.dataset import Data
 from scenejax.ops.pixels import quantize
 from scenejax.ops.resample import resize
 from scenejax.stages.base import Shape, Stage
-from scenejax.stages.checks import require_whole
 from scenejax.stages.registry import register
+from scenejax.stages.settings import require_whole
 
 
 @register("identity")

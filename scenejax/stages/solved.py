@@ -12,6 +12,7 @@ from jaxtyping import PRNGKeyArray, PyTree
 from scenejax.data.dataset import Data
 from scenejax.runtime.population import Layout, population_map, single_layout
 from scenejax.stages.base import Info, Stage
+from scenejax.stages.head import Head
 
 
 class Problem(NamedTuple):
@@ -22,8 +23,8 @@ class Problem(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Solved(Stage):
-    """A stage whose `fit` is `pose`, `solve` and `conclude`.
+class Solved(Head):
+    """A head whose `fit` is `pose`, `solve` and `conclude`.
 
     If it `chooses`, its info has a "held_out_score", which needs no validation images.
     """
@@ -41,7 +42,7 @@ class Solved(Stage):
         raise NotImplementedError
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-        data = data.cached()
+        data = data.labelled().cached()
         [solution] = solve_population([self], [self.pose(key, data)], single_layout())
         return self.conclude(key, data, solution)
 

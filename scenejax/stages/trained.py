@@ -6,17 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import chex
 import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
-from scenejax.nets.weights import initial_variables, pad_variables
 from scenejax.runtime.population import Layout, population_map, share, single_layout
 from scenejax.runtime.progress import progress_bar
 from scenejax.stages.base import Info, Shape, Stage
 from scenejax.training.loop import TrainState
+from scenejax.training.weights import initial_variables, pad_variables
 
 # The steps in one call of the compiled program. Any longer training is more calls of the same program.
 SEGMENT = 20
@@ -123,6 +124,7 @@ def train_population(
     on_segment: Callable[[], object] = lambda: None,
 ) -> list[TrainState]:
     """Advances one call's worth of networks by `steps` steps, rounded up to whole segments."""
+    chex.assert_trees_all_equal_shapes(states[0], *states)
     return population_map(Segment(static), states, examples, layout, math.ceil(steps / SEGMENT), on_segment)
 
 

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from scenejax.errors import InputError
 from scenejax.swarm.space import Dimension, Space
-from scenejax.swarm.surrogate import Memory, empty_memory, hopeful_loss
+from scenejax.swarm.surrogate import Memory, empty_memory, lower_confidence_bound
 
 Positions = Float[Array, "particles dimensions"]
 Losses = Float[ArrayLike, " particles"]
@@ -176,7 +176,7 @@ class MPSO(PSO):
 
 @dataclass(frozen=True)
 class ScreenedMPSO(MPSO):
-    """MPSO for costly objectives. Each particle draws 64 moves, and makes the most hopeful one.
+    """MPSO for costly objectives. Each particle draws 64 moves, and makes the most promising one.
 
     The moves have some scatter, and are judged by a Gaussian process over the last 256 scores.
 
@@ -189,13 +189,13 @@ class ScreenedMPSO(MPSO):
         return empty_memory(min(self.particles * self.generations, _MOST_REMEMBERED), dimensions)
 
     def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
-        hope = hopeful_loss(state.memory)
+        bound = lower_confidence_bound(state.memory)
 
         def one_move(key: PRNGKeyArray) -> tuple[Positions, Losses]:
             move_key, scatter_key = jax.random.split(key)
             plain, _ = MPSO.move(self, move_key, state)
             moved = (plain + _SCATTER * jax.random.normal(scatter_key, plain.shape)).clip(0, 1)
-            return moved, hope(moved)
+            return moved, bound(moved)
 
         moves, hopes = jax.lax.map(one_move, jax.random.split(key, _SCREENED_MOVES))
         positions = moves[hopes.argmin(0), jnp.arange(self.particles)]

@@ -9,6 +9,7 @@ from jax.scipy.stats import rankdata
 from jaxtyping import Array, Float
 
 from scenejax.ops.kernels import rbf_kernel
+from scenejax.ops.products import exact_matmul
 
 _NOISE = 0.1
 # Of one setting's own effect, on the unit interval.
@@ -37,7 +38,7 @@ def _likeness(a: Float[Array, "m d"], b: Float[Array, "n d"]) -> Float[Array, "m
     return (alone + rbf_kernel(a, b, gamma / a.shape[1])) / 2
 
 
-def hopeful_loss(memory: Memory) -> Callable[[Float[Array, "m dimensions"]], Float[Array, " m"]]:
+def lower_confidence_bound(memory: Memory) -> Callable[[Float[Array, "m dimensions"]], Float[Array, " m"]]:
     """The expected loss less one deviation. Losses count by rank, so a diverged trial is only the worst."""
     known = ~jnp.isnan(memory.losses)
     ranks = rankdata(jnp.where(known, jnp.nan_to_num(memory.losses), jnp.inf))
@@ -48,6 +49,6 @@ def hopeful_loss(memory: Memory) -> Callable[[Float[Array, "m dimensions"]], Flo
 
     def at(positions: Array) -> Array:
         cross = solve_triangular(lower, _likeness(memory.positions, positions) * known[:, None], lower=True)
-        return whitened @ cross - jnp.sqrt(jnp.maximum(1 - (cross**2).sum(0), 0))
+        return exact_matmul(whitened, cross) - jnp.sqrt(jnp.maximum(1 - (cross**2).sum(0), 0))
 
     return at

@@ -10,6 +10,7 @@ import optax
 from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
+from scenejax.ops.forms import training_forms
 from scenejax.training.optimizers import Optimizer
 
 Scalar = Array | np.int32 | np.float32
@@ -17,7 +18,7 @@ Scalar = Array | np.int32 | np.float32
 _AVERAGED_STEPS = 20
 
 
-class Lesson(NamedTuple):
+class Aux(NamedTuple):
     """What one batch gives besides its loss: new values of untrained variables, and a score to track."""
 
     statistics: PyTree
@@ -35,7 +36,7 @@ class TrainState(NamedTuple):
         step: The steps taken.
         steps: The length of the schedule, at whose end training stops.
         learning_rate: The schedule's peak.
-        score: A moving average of the lessons' scores.
+        score: A moving average of the batches' scores.
         target: Training also stops when `score` reaches this.
     """
 
@@ -50,7 +51,7 @@ class TrainState(NamedTuple):
     target: Scalar
 
 
-Loss = Callable[[PyTree, PRNGKeyArray, Int[Array, " batch"]], tuple[Float[Array, ""], Lesson]]
+Loss = Callable[[PyTree, PRNGKeyArray, Int[Array, " batch"]], tuple[Float[Array, ""], Aux]]
 
 
 def start(
@@ -87,20 +88,21 @@ def batch_indices(key: PRNGKeyArray, step: Scalar, count: int, size: int) -> Int
 
 
 def take_step(
-    state: TrainState, loss: Callable[[PyTree], tuple[Float[Array, ""], Lesson]], optimizer: Optimizer
+    state: TrainState, loss: Callable[[PyTree], tuple[Float[Array, ""], Aux]], optimizer: Optimizer
 ) -> TrainState:
     """One gradient step on `loss(variables)`."""
     params = state.variables["params"]
-    gradients, lesson = jax.grad(lambda p: loss({**state.variables, "params": p}), has_aux=True)(params)
+    with training_forms():
+        gradients, aux = jax.grad(lambda p: loss({**state.variables, "params": p}), has_aux=True)(params)
     masked = gradients if state.mask is None else jax.tree.map(jnp.multiply, gradients, state.mask)
     direction, moments = optimizer.direction.update(masked, state.moments, params)
     rate = state.learning_rate * optimizer.schedule((state.step + 0.5) / state.steps)
     params = optax.apply_updates(params, optax.tree.scale(-rate, direction))
     return state._replace(
-        variables={**lesson.statistics, "params": params},
+        variables={**aux.statistics, "params": params},
         moments=moments,
         step=state.step + 1,
-        score=state.score + (lesson.score - state.score) / jnp.minimum(state.step + 1, _AVERAGED_STEPS),
+        score=state.score + (aux.score - state.score) / jnp.minimum(state.step + 1, _AVERAGED_STEPS),
     )
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from scenejax.stages.checks import require_one_of, require_whole
+from scenejax.stages.settings import require_one_of, require_whole
 from scenejax.stages.trained import SEGMENT
 from scenejax.swarm.rules import RULES
 

@@ -7,6 +7,7 @@ stored journals in the tests fail until then.
 
 from typing import Any
 
+from scenejax.stages.registry import with_current_names
 from scenejax.tuning.budget import FINAL_SHARES
 from scenejax.tuning.journal import Journal
 
@@ -31,4 +32,4 @@ def keeps_model(journal: Journal) -> bool:
 def take_outcomes(journal: Journal, entry: str, count: int) -> list[dict[str, Any]] | None:
     """The outcomes of the `count` new candidates of `entry`, if the journal holds them."""
     outcomes = journal.entries.pop(entry, None)
-    return outcomes if outcomes is not None and len(outcomes) == count else None
+    return with_current_names(outcomes) if outcomes is not None and len(outcomes) == count else None

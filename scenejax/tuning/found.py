@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
+from scenejax.display.embedding import figure_html
 from scenejax.model.fitted import Model
 from scenejax.stages.base import Stage
 from scenejax.tuning.effort import Effort
@@ -70,9 +71,11 @@ class Found:
         return "\n\n".join(self._summary("simple"))
 
     def _repr_html_(self) -> str:
-        from scenejax.report.notebook import trials_html
+        from scenejax.display.plots import convergence_figure
 
-        return "<p>{}</p>{}".format(*self._summary("html")) + trials_html(self.to_json()["trials"])
+        return "<p>{}</p>{}".format(*self._summary("html")) + figure_html(
+            convergence_figure(self.to_json()["trials"])
+        )
 
     def _summary(self, style: str) -> tuple[str, str]:
         headline = (

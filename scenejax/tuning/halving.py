@@ -14,7 +14,8 @@ from scenejax.data.dataset import Data
 from scenejax.runtime.batching import release_free_memory
 from scenejax.runtime.population import Layout, on_accelerator, population_layout, run_calls, share
 from scenejax.stages.base import Info, Stage
-from scenejax.stages.compose import Chain, pass_through, stage_key
+from scenejax.stages.compose import Chain, fit_part, pass_through, stage_key
+from scenejax.stages.head import score_of
 from scenejax.stages.solved import Problem, Solved, solve_population
 from scenejax.stages.trained import Diverged, Trained, is_finite, train_population
 from scenejax.training.loop import TrainState
@@ -176,11 +177,11 @@ class Scorer:
             return dict.fromkeys(run.candidates, (None, {}))
         assert run.data.validation is not None
         if not run.candidates[0].rest.parts:
-            return {run.candidates[0]: (_finite(run.static.score(variables, run.data.validation)), {})}
+            return {run.candidates[0]: (_finite(score_of(run.static, variables, run.data.validation)), {})}
         # A few images of each class are needed however many classes there are.
         count = min(max(rung.images, 10 * len(run.data.classes)), len(run.data))
         data = pass_through(run.static, variables, run.data.sample(int(count)))
-        return {c: _fit_and_score(c.rest, partial(c.rest.fit, self._key), data) for c in run.candidates}
+        return {c: _fit_and_score(c.rest, partial(fit_part, c.rest, self._key), data) for c in run.candidates}
 
     def _fit_last_stages(
         self, call: list[Candidate], inputs: dict[Candidate, Data], layout: Layout
@@ -200,7 +201,11 @@ class Scorer:
 
         def scored(index: int) -> Scored:
             stage = stages[index]
-            fit = partial(stage.conclude, solved=solutions[index]) if isinstance(stage, Solved) else stage.fit
+            fit = (
+                partial(stage.conclude, solved=solutions[index])
+                if isinstance(stage, Solved)
+                else partial(fit_part, stage)
+            )
             score, info = _fit_and_score(stage, partial(fit, key), data[index])
             return score, {names[0]: info} if info else {}
 
@@ -214,7 +219,7 @@ def _fit_and_score(stage: Stage, fit: Callable[[Data], tuple[PyTree, Info]], dat
         return None, {}
     if data.validation is None:
         return _finite(info.get("held_out_score", math.nan)), info
-    return _finite(stage.score(state, data.validation)), info
+    return _finite(score_of(stage, state, data.validation)), info
 
 
 def _finite(score: float) -> float | None:

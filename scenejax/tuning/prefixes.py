@@ -7,7 +7,7 @@ from jaxtyping import PRNGKeyArray, PyTree
 from scenejax.data.dataset import Data
 from scenejax.runtime.batching import release_free_memory
 from scenejax.stages.base import Info
-from scenejax.stages.compose import Chain, pass_through, stage_key
+from scenejax.stages.compose import Chain, fit_part, pass_through, stage_key
 from scenejax.stages.trained import Trained
 from scenejax.tuning.candidates import Candidate
 
@@ -47,7 +47,7 @@ class Prefixes:
     def fitted(self, candidate: Candidate) -> tuple[PyTree, Info]:
         """The state and the info of `candidate.pipeline`, as its complete trial had them."""
         front, rest = candidate.front, candidate.rest
-        state, info = rest.fit(self._key, self.data_after(front)) if rest.parts else ({}, {})
+        state, info = fit_part(rest, self._key, self.data_after(front)) if rest.parts else ({}, {})
         for end, name in enumerate(front.names, 1):
             if name in candidate.pipeline.names:
                 state[name], info[name] = self._last_fit(Chain(front.parts[:end]))
@@ -57,7 +57,7 @@ class Prefixes:
         if prefix not in self._fits:
             name, stage = prefix.parts[-1]
             data = self.data_after(Chain(prefix.parts[:-1]))
-            self._fits[prefix] = stage.fit(stage_key(self._key, name), data)
+            self._fits[prefix] = fit_part(stage, stage_key(self._key, name), data)
         return self._fits[prefix]
 
 

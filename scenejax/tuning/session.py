@@ -14,6 +14,7 @@ from jaxtyping import PRNGKeyArray
 from scenejax.data.dataset import Data
 from scenejax.data.splits import hold_out, require_classes
 from scenejax.errors import InputError
+from scenejax.methods import register_all
 from scenejax.model.fitted import as_validation
 from scenejax.runtime.cache import fingerprint
 from scenejax.runtime.hosts import from_each, place_in_team
@@ -49,6 +50,7 @@ class Session:
         self._outcomes: dict[str, Outcome] = {}
         self._prefixes: set[Chain] = set()
         format1.upgrade(journal)
+        register_all()
         # A candidate that was halved away and later completed has two rows, which are met in that order.
         self._stored: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for row in journal.trials:
@@ -127,9 +129,10 @@ def open_session(
     **settings: Any,
 ) -> Iterator[Session]:
     """Starts a search, or goes on with the one in `workdir`, which must have had the same `settings`."""
-    require_classes(train, least=2 if pipeline.uses_labels else 1)
+    require_classes(train, least=2 if pipeline.uses_labels else 0)
     require_budget(minutes)
     data = replace(train, validation=None if validation is None else as_validation(validation, train))
+    data = data.labelled() if pipeline.uses_labels else data
     if place_in_team()[1] > 1:
         own = fingerprint(
             [jax.random.key_data(key).tolist(), data.with_validation_joined().digest, repr(pipeline)]

@@ -15,8 +15,8 @@ import numpy as np
 import pytest
 
 import scenejax as sj
-from scenejax.data import folders
-from scenejax.jobs.labelling import Row, write_rows
+from scenejax.apps.predict import Row, write_rows
+from scenejax.data.labels import folders
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it needs signals and resource limits")
 

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 import scenejax as sj
-from scenejax.data import demo as demo_set
-from scenejax.data import image_cache
+from scenejax.data.images import cache as image_cache
+from scenejax.data.sets import demo as demo_set
 from scenejax.runtime.run_folder import claim
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import scenejax as sj
-from configs.schema import to_study
-from experiments.flags import parse_flags
-from scenejax.studies.mpso import MPSOStudy
+from experiments.common.flags import parse_flags
+from experiments.common.schema import to_study
+from experiments.mpso.study import MPSOStudy
 
 ROOT = Path(__file__).parents[2]
 CLASSES = ("<script>alert(1)", "$x_$", "森林")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import scenejax as sj
-from scenejax.studies.breakdowns import accuracy_by_kind
+from experiments.common.scene_kinds import accuracy_by_kind
 
 
 @pytest.fixture

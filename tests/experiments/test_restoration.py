@@ -12,7 +12,7 @@ from skimage.color import rgb2ycbcr
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import scenejax as sj
-from scenejax.studies.restoration import RestorationStudy
+from experiments.restoration.study import RestorationStudy
 
 
 def test_bicubic_on_set5_matches_the_published_figures(tmp_path):

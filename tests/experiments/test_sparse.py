@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import scenejax as sj
-from configs.schema import to_study
-from experiments.flags import parse_flags
-from scenejax.recipes.sparse import BASELINES, MAIN
-from scenejax.stages.codes import Coder
-from scenejax.stages.pooled import Topics
-from scenejax.studies.sparse import SparseStudy
+from experiments.common.flags import parse_flags
+from experiments.common.schema import to_study
+from experiments.sparse.recipe import BASELINES, MAIN
+from experiments.sparse.study import SparseStudy
+from scenejax.methods.sparse.codes import Coder
+from scenejax.methods.sparse.pooled import Topics
 
 SMALL = ["splits=2", "sweep_topics=(2,3)", "sweep_levels=(1,)", "data.per_class=12"]
 SMALL += [

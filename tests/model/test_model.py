@@ -83,7 +83,7 @@ def test_saving_replaces_only_a_model_and_only_when_asked(model, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "Upgrade"),
+        ('"format": 2', '"format": 3', "Upgrade"),
         ('"stage": "elm"', '"stage": "os.system"', "unknown"),
         ('"crc32": ', '"crc32": 1', "damaged"),
         ("{", "", "damaged"),
@@ -173,16 +173,3 @@ def test_overwriting_keeps_hidden_files_and_other_libraries_models(model, tmp_pa
     (tmp_path / "theirs/model.json").write_text('{"learner": {}}')
     with pytest.raises(sj.InputError, match="something other than a model"):
         sj.save(model, tmp_path / "theirs", overwrite=True)
-
-
-@pytest.mark.parametrize("recipe", ["mpso", "sparse", "restorers"])
-def test_a_model_stored_in_format_1_opens(recipe):
-    """Each folder was written once, by `sj.save`, and must never be written again."""
-    stored = Path(__file__).parent / "format1"
-    model = sj.load(stored / recipe)
-    y, x = np.mgrid[:24, :24]
-    images = np.round(128 + 50 * np.sin(0.7 * np.stack([y, x, x + y]))).astype(np.uint8)
-    assert model.predict(images) == ["across", "down", "slant"]
-    expected = json.loads((stored / "scores.json").read_text())[recipe]
-    np.testing.assert_allclose(model.scores(images), expected, atol=0.02)
-    assert model.is_calibrated and model.assess(np.zeros((24, 24))).unfamiliar[0]

@@ -6,8 +6,8 @@ from jax import lax
 from scipy.signal import correlate
 from skimage.measure import block_reduce
 
+from scenejax.methods.restore.tiles import filter_in_tiles
 from scenejax.ops.conv import conv, grid_pool, max_pool
-from scenejax.ops.tiles import filter_in_tiles
 
 
 def normal(*shape, seed=0):

@@ -8,7 +8,7 @@ from scenejax.ops import products
 
 @pytest.mark.parametrize("lacks_bfloat16", [False, True])
 def test_a_rounded_product_is_the_same_on_every_cpu(lacks_bfloat16, monkeypatch):
-    monkeypatch.setattr(products, "_LACKS_BFLOAT16", lacks_bfloat16)
+    monkeypatch.setattr(products, "lacks_bfloat16", lambda: lacks_bfloat16)
     x, matrix = np.random.default_rng(0).standard_normal((2, 3, 64, 64), np.float32)
     matrix = matrix.astype(jnp.bfloat16)
     expected = x.astype(jnp.bfloat16).astype(np.float64) @ matrix.astype(np.float64)

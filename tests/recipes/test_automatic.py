@@ -14,14 +14,12 @@ def chosen(stripes, monkeypatch):
     """The backbones that `auto` picks, where each pilot gives the next of some scores."""
     monkeypatch.setattr(automatic, "find_weights", lambda name, local: None)
 
-    def choose(scores, minutes=None, rate=1e11):
+    def choose(scores, minutes=None, rate=1e11, train=stripes[0]):
         left = iter(scores)
         monkeypatch.setattr(
             automatic, "fit", lambda *_: SimpleNamespace(info={"head": {"held_out_score": next(left)}})
         )
-        features = automatic.pretrained(automatic.Request(KEY, stripes[0], 5000, minutes, rate, ()))[
-            "features"
-        ]
+        features = automatic.pretrained(automatic.Request(KEY, train, 5000, minutes, rate, ()))["features"]
         return [(name, stage.size) for name, stage in features.parts]
 
     return choose
@@ -31,6 +29,10 @@ def test_a_slower_backbone_needs_a_measured_gain(chosen):
     assert chosen([0.9, 0.95]) == [("dinov2_base", 224)]
     assert chosen([0.9, 0.901]) == chosen([0.999]) == [("dinov2_small", 224)]
     assert chosen([0.9, 0.95, 0.95], minutes=1e4) == [("dinov2_base", 224)]
+
+
+def test_a_large_set_gets_the_usual_backbone_without_a_pilot(chosen, demo):
+    assert chosen([], train=demo[0]) == [("dinov2_base", 224)]
 
 
 def test_only_a_budget_lets_the_machine_count(chosen, stripes):

@@ -3,9 +3,20 @@ import numpy as np
 import pytest
 
 import scenejax as sj
+from tests.methods import cases
 
 KEY = jax.random.key(0)
 SEEN = {}
+CASES = {
+    "identity": (cases.restoring(sj.Identity()), {"it": sj.Choice(sj.Identity(), sj.Shrink(16))}),
+    "shrink": (cases.restoring(sj.Shrink(16)), {"it.size": sj.Choice(12, 16)}),
+    "chain_on_photos": (
+        sj.chain(
+            it=sj.learn_from("sample_photos", cases.SIFT, cases.WORDS), pyramid=sj.Pyramid(2), head=cases.HEAD
+        ),
+        {"pyramid.levels": sj.Int(1, 2)},
+    ),
+}
 
 
 @sj.register("test_spy")

@@ -25,10 +25,13 @@ def test_the_temperature_of_known_probabilities_is_recovered():
     random = np.random.default_rng(0)
     scores = random.random((4000, 5))
     labels = (4 * scores + random.gumbel(size=scores.shape)).argmax(1)
-    assert inverse_temperature(scores, labels) == pytest.approx(4, rel=0.1)
+    truth = sj.Data(scores, labels, tuple("abcde"), labels, labels)
+    assert inverse_temperature(scores, truth) == pytest.approx(4, rel=0.1)
     errors = [calibration_error(softmax(s * scores, 1).max(1), scores.argmax(1) == labels) for s in (4, 14)]
     assert errors[0] < 0.03 < 0.1 < errors[1]
-    assert inverse_temperature(scores[:0], labels[:0]) == pytest.approx(USUAL_INVERSE_TEMPERATURE, rel=0.05)
+    assert inverse_temperature(scores[:0], truth.take(labels[:0])) == pytest.approx(
+        USUAL_INVERSE_TEMPERATURE, rel=0.05
+    )
 
 
 @pytest.mark.parametrize("counts", [[2, 2], [3, 2], [5, 5], [3] * 10])
@@ -42,9 +45,9 @@ def test_with_few_labels_the_elm_is_as_good_as_a_fixed_ridge_and_calibrated(coun
         correct = scores.argmax(1) == test.labels
         assert len(set(scores.argmax(1))) > 1
         losses.append((fixed.argmax(1) == test.labels).mean() - correct.mean())
-        errors.append(calibration_error(softmax(info["sharpness"] * scores, 1).max(1), correct))
+        errors.append(calibration_error(softmax(info["inverse_temperature"] * scores, 1).max(1), correct))
     assert np.mean(losses) < 0.01
-    assert np.mean(errors) < 0.1 or len(counts) == 2  # Real features are tried below.
+    assert np.mean(errors) < 0.1
 
 
 @pytest.mark.parametrize("head", [sj.ELM(kernel="rbf"), sj.SVM("rbf")])

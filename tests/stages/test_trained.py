@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import scenejax as sj
-from scenejax.nets.weights import pad_variables
 from scenejax.runtime import population
 from scenejax.runtime.population import Layout, population_program, share, single_layout
 from scenejax.stages.trained import Segment, train_population
+from scenejax.training.weights import pad_variables
 
 KEY = jax.random.key(0)
 DCNN = sj.DCNN(depth=2, width=6, kernel=3, stride=2, steps=5, batch_size=8)

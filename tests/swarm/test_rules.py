@@ -9,7 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 import scenejax as sj
-from scenejax.swarm.surrogate import empty_memory, hopeful_loss
+from scenejax.swarm.surrogate import empty_memory, lower_confidence_bound
 
 KEY = jax.random.key(0)
 RULES = [sj.MPSO, sj.PSO, sj.RandomSearch]
@@ -85,7 +85,7 @@ def test_the_surrogate_equals_scikit_learns_gaussian_process_on_ranks():
     process = GaussianProcessRegressor(RBF(0.35), alpha=0.1, optimizer=None).fit(seen, targets)
     expected = np.subtract(*process.predict(unseen, return_std=True))
     np.testing.assert_allclose(
-        hopeful_loss(empty_memory(14, 1).added(seen, losses))(unseen), expected, atol=1e-4
+        lower_confidence_bound(empty_memory(14, 1).added(seen, losses))(unseen), expected, atol=1e-4
     )
 
 

@@ -23,7 +23,7 @@ def test_the_loop_equals_optax_adamw_and_stops_at_its_schedules_end():
     params = {"w": np.float32([[1, -2], [3, 0.5]])}
 
     def loss(variables, key, rows):
-        return (variables["params"]["w"] ** 4).sum(), loop.Lesson({}, 0.0)
+        return (variables["params"]["w"] ** 4).sum(), loop.Aux({}, 0.0)
 
     optimizer = optimizers.adam(0.1)
     state = loop.start(KEY, {"params": params}, jax.tree.map(np.ones_like, params), optimizer, 10, 0.05)

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import scenejax as sj
-from experiments.flags import parse_flags
+from experiments.common.flags import parse_flags
 from scenejax.runtime import hosts
 
 ROOT = Path(__file__).parents[2]
@@ -29,9 +29,9 @@ if hosts > 1:
     )
 import scenejax as sj
 from scenejax.recipes.mpso import MPSORecipe, Ranges
-from scenejax.studies.fitting import FitStudy
-from scenejax.studies.mpso import MPSOStudy
-from scenejax.studies.protocol import Protocol
+from scenejax.apps.fit import FitStudy
+from experiments.mpso.study import MPSOStudy
+from scenejax.apps.runs.protocol import Protocol
 
 sj.enable_compilation_cache()
 started, init = [], sj.DCNN.init

@@ -1,0 +1,1 @@
+"""Fused backbones beside their baselines."""

@@ -1,0 +1,1 @@
+"""Accuracy for each degradation and restorer."""

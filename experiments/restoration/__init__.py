@@ -1,0 +1,1 @@
+"""Super-resolution by PSNR and SSIM."""

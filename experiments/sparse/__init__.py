@@ -1,0 +1,1 @@
+"""Sparse coding with topics beside its baselines."""

@@ -1,0 +1,1 @@
+"""Whether restoring poor images makes them easier to classify."""

@@ -1,0 +1,1 @@
+"""Finding the images that must stay on one side of every split."""

@@ -1,0 +1,1 @@
+"""The MPSO paper's small network, trained from scratch."""

@@ -1,0 +1,1 @@
+"""Classifiers on fixed features: the extreme learning machine and the SVM."""

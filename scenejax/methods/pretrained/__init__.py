@@ -1,0 +1,1 @@
+"""Pretrained backbones, frozen or fused and fine-tuned."""

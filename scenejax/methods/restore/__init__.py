@@ -1,0 +1,1 @@
+"""Restorers: the SRCNN, dictionaries of patches, and filters."""

@@ -1,0 +1,1 @@
+"""Sparse-coded SIFT, pooled in a pyramid, with PLSA topics."""

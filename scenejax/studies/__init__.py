@@ -1,1 +1,0 @@
-"""Whole experiments, from a data source to a run folder."""
