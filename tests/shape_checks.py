@@ -17,10 +17,10 @@ def any_array(annotation):
 
 
 def check(name, value, annotation):
-    for option in get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]:
-        is_array = inspect.isclass(option) and issubclass(option, AbstractArray) and hasattr(value, "shape")
-        if is_array and not isinstance(value, any_array(option)):
-            raise TypeError(f"{name} is {value.dtype}{list(value.shape)}, not {option.__name__}")
+    options = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else [annotation]
+    arrays = [option for option in options if inspect.isclass(option) and issubclass(option, AbstractArray)]
+    if arrays and hasattr(value, "shape") and not any(isinstance(value, any_array(each)) for each in arrays):
+        raise TypeError(f"{name} is {value.dtype}{list(value.shape)}, not {arrays[0].__name__}")
 
 
 def shapes_checked(function):

@@ -74,4 +74,4 @@ def scored(model: Model, answers: Predictions, test: Data, how: str) -> tuple[Re
 
 
 def given_test(data: Data) -> Bool[np.ndarray, " n"]:
-    return np.asarray(data.splits) == "test"
+    return np.zeros(len(data), bool) if data.splits is None else data.splits == "test"

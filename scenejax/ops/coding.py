@@ -25,7 +25,7 @@ def _solve_each(matrices: Float[Array, "n k k"], right: Float[Array, "n k"]) -> 
     JAX's batched LAPACK calls wait on XLA's own threads, and deadlock when every core makes one.
     """
 
-    def eliminate(pivot: Array, rows: Float[Array, "k k+1 n"]) -> Array:
+    def eliminate(pivot: Array, rows: Float[Array, "k columns n"]) -> Array:
         unit = rows[pivot] / rows[pivot, pivot][None]
         return (rows - rows[:, pivot][:, None] * unit[None]).at[pivot].set(unit)
 

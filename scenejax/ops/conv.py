@@ -10,8 +10,9 @@ from jaxtyping import Array, Float
 from scenejax.ops.forms import is_training, uses_cpu_forms
 from scenejax.ops.products import exact_einsum
 
-Maps = Float[Array, "n h w c"]
-Kernel = Float[Array, "k k c_in c_out"]
+# An axis whose name begins with "_" may differ between arguments and result.
+Maps = Float[Array, "n _h _w _c"]
+Kernel = Float[Array, "_k _k c_in c_out"]
 Pair = tuple[int, int]
 
 
@@ -152,7 +153,7 @@ _window_max_in_training = jax.custom_vjp(_window_max)
 _window_max_in_training.defvjp(_window_max_forward, _window_max_backward)
 
 
-def grid_pool(x: Maps, cells: int) -> Float[Array, "n cells*cells c"]:
+def grid_pool(x: Maps, cells: int) -> Float[Array, "n {cells}*{cells} c"]:
     """The mean over each cell of an even grid. A pixel on a border is shared by its area."""
 
     def shares(length: int) -> np.ndarray:

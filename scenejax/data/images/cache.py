@@ -64,7 +64,7 @@ def cached_for(
         return read(cached_folder("images", name, build))
 
 
-def pixel_digest(image: UInt8[np.ndarray, "h w c"]) -> str:
+def pixel_digest(image: np.ndarray) -> str:
     return hashlib.sha256(image.tobytes()).hexdigest()[:24]
 
 

@@ -49,7 +49,7 @@ class _Taps:
 
     def __call__(
         self, blocks: PyTree, images: Float[Array, "n h w c"]
-    ) -> Float[Array, "n layers poolings c"]:
+    ) -> Float[Array, "n layers poolings width"]:
         """Narrower layers are padded with zeros."""
         return in_precision(self.precision, lambda: self._pool_all(blocks, images))
 

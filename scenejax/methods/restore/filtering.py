@@ -28,7 +28,7 @@ def bilateral(images: Images, radius: int, sigma_color: float, sigma_space: floa
     half = np.array([at for at in disc if at > (0, 0) and np.hypot(*at) <= radius], np.int32)
     nearness = np.float32(-0.5 * (half**2).sum(1) / sigma_space**2)
 
-    def one_tile(tile: Images) -> Images:
+    def one_tile(tile: Images) -> Float[Array, "n h2 w2 c"]:
         # In flat planes a neighbour is a fixed step away, and the vector lanes stay full.
         n, height, width, channels = tile.shape
         planes = tile.reshape(-1, channels).T
@@ -119,7 +119,7 @@ def guided_filter(guide: Images, source: Images, radius: int, epsilon: float, sh
 def dehaze(images: Images, patch: int, omega: float, floor: float, radius: int) -> Images:
     """The dark channel prior (He et al. 2009): J = (I − A) / max(t, floor) + A, t = 1 − ω·dark(I / A)."""
 
-    def dark(x: Images) -> Images:
+    def dark(x: Images) -> Float[Array, "n h w 1"]:
         return _over_window(x.min(-1, keepdims=True), patch // 2, np.inf, lax.min)
 
     stride = -(-max(images.shape[1:3]) // _MOST_SKY_SAMPLES)

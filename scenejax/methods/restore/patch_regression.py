@@ -55,7 +55,9 @@ def training_patches(
     return inputs.reshape(-1, inputs.shape[-1]), details.reshape(-1, details.shape[-1])
 
 
-def restore_patches(images: Plane, scale: int, basis: Array, predict: Callable[[Array], Array]) -> Plane:
+def restore_patches(
+    images: Plane, scale: int, basis: Array, predict: Callable[[Array], Array]
+) -> Float[Array, "n h2 w2 1"]:
     """Adds the mean of the overlapping patches' details. `predict` gets features of unit length."""
     features = exact_matmul(windows(images, scale, _SPAN + 2), basis)
     n, rows, columns, _ = features.shape

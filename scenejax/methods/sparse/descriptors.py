@@ -19,7 +19,7 @@ def grid_centres(length: int, step: int, margin: float) -> Float[np.ndarray, " p
     return (length - 1) / 2 + step * (np.arange(count) - (count - 1) / 2)
 
 
-def _binning(length: int, centres: np.ndarray, size: float) -> Float[np.ndarray, "points*bins length"]:
+def _binning(length: int, centres: np.ndarray, size: float) -> Float[np.ndarray, "point_bins {length}"]:
     """Each pixel's share of each spatial bin along one axis, under the patch's Gaussian window."""
     offsets = (np.arange(length)[None, None] - centres[:, None, None]) / (size / BINS)
     shares = np.maximum(1 - np.abs(offsets - (np.arange(BINS) - (BINS - 1) / 2)[None, :, None]), 0)

@@ -3,8 +3,8 @@
 import flax.linen as nn
 import jax.numpy as jnp
 
-from scenejax.methods.pretrained.trunks.layers import FrozenNorm, Linear, Maps, SameConv, Stem
-from scenejax.ops.conv import max_pool
+from scenejax.methods.pretrained.trunks.layers import FrozenNorm, Linear, SameConv, Stem
+from scenejax.ops.conv import Maps, max_pool
 
 _GROWTH = 32
 

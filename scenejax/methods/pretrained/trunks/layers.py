@@ -3,13 +3,11 @@
 import flax.linen as nn
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from scenejax.methods.pretrained.trunks.winograd import winograd_conv
-from scenejax.ops.conv import conv
+from scenejax.ops.conv import Maps, conv
 from scenejax.ops.products import rounded_matmul
-
-Maps = Float[Array, "n h w c"]
 
 # Pretrained values replace every parameter, so only the shapes matter here.
 unset = nn.initializers.zeros

@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from scenejax.methods.pretrained.trunks.attention import attention
-from scenejax.methods.pretrained.trunks.layers import Linear, Maps, unset
+from scenejax.methods.pretrained.trunks.layers import Linear, unset
+from scenejax.ops.conv import Maps
 
 Tokens = Float[Array, "n tokens c"]
 
@@ -19,7 +20,7 @@ _VIT_EPSILON, _SWIN_EPSILON = 1e-6, 1e-5
 _VIT_HEAD, _SWIN_HEAD = 64, 32
 
 
-def _attend(qkv: Float[Array, "... tokens 3c"], head_width: int, bias: Array | None = None) -> Array:
+def _attend(qkv: Float[Array, "... tokens qkv"], head_width: int, bias: Array | None = None) -> Array:
     split = qkv.reshape(*qkv.shape[:-1], 3, -1, head_width)
     queries, keys, values = (split[..., part, :, :].swapaxes(-2, -3) for part in range(3))
     mixed = attention(queries * head_width**-0.5, keys, values, bias)
