@@ -83,7 +83,7 @@ class Model:
         chex.assert_rank(images, 4)
         chex.assert_type(images, float)
         with plain_forms():
-            return self.pipeline.apply(self.state, images)
+            return self.pipeline.apply(jax.tree.map(jax.numpy.asarray, self.state), images)
 
     def scores(self, inputs: Inputs) -> Float[np.ndarray, "n classes"]:
         """A score for each of `classes`: higher is likelier. They are not probabilities.

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import scenejax as sj
+from scenejax.model.consistency import check_shapes
 
 KEY = jax.random.key(0)
 PIPELINE = sj.chain(
@@ -155,11 +156,11 @@ def test_an_unsealed_description_is_checked_against_the_weights(tmp_path, change
             sj.load(folder)
 
 
-def test_an_unsealed_model_needs_no_head(model, tmp_path):
+def test_a_stored_model_needs_no_head(model, tmp_path):
     for count, classes in ((1, ()), (2, model.classes)):
         front = replace(model, pipeline=sj.chain(**dict(model.pipeline.parts[:count])), classes=classes)
+        check_shapes(tmp_path, front, f"front of {count}")
         sj.save(front, tmp_path, overwrite=True)
-        (tmp_path / "arrays/described.json").unlink()
         assert sj.load(tmp_path).pipeline == front.pipeline
 
 

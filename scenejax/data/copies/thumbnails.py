@@ -41,7 +41,7 @@ def grid(count: int) -> Float[np.ndarray, " count"]:
 
 def resampled(
     images: Patches, centres: np.ndarray, sides: np.ndarray | float, count: int, blur: float
-) -> Float[np.ndarray, "n {count} {count}"]:
+) -> Float[np.ndarray, "*boxes {count} {count}"]:
     """`count` × `count` samples of a box in each thumbnail, blurred by `blur` of the thumbnail's pixels."""
     positions = centres[..., None] + np.asarray(sides)[..., None] * grid(count)
     nearest = ((positions + 0.5) * _POSITIONS).astype(int).clip(0, _POSITIONS - 1)
