@@ -117,7 +117,7 @@ def test_a_finished_search_trains_nothing_and_changed_data_is_refused(stripes, t
     monkeypatch.setattr(sj.DCNN, "init", None)
     assert run(stripes[0]).trials == first.trials
     for changed in (replace(stripes[0], labels=stripes[0].labels[::-1]), sj.data.degrade(stripes[0], 2)):
-        with pytest.raises(sj.InputError, match="training images was"):
+        with pytest.raises(sj.InputError, match="training images or their labels changed"):
             run(changed)
 
 

@@ -139,7 +139,7 @@ def test_a_set_comes_from_the_hub(server, write_classes, python):
     (server.root / "hub/README.md").write_text("about")
     program = """
 import scenejax as sj
-sj.data.NAMED_SETS["served"] = sj.data.named.from_hub("", "some/set", "a" * 40, 6)
+sj.data.NAMED_SETS["served"] = sj.data.sets.named.from_hub("", "some/set", "a" * 40, 6)
 print(sj.data.load("served").classes)
 """
     process = python(
