@@ -57,7 +57,7 @@ class SparseStudy(Comparison):
         model = load(folder)
         sweep = journal.once("sweep", lambda: self._sweep(key, pool, model.state["encoder"]))
 
-        one_hot = np.eye(len(images.classes), dtype=bool)
+        one_hot = np.eye(len(images.classes), dtype=np.float32)
         scored = {
             name: [
                 Evaluation(images.classes, split.test.labels, one_hot[entry[name]])

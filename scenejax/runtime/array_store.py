@@ -51,7 +51,7 @@ def read_arrays(folder: Path, layout: Any) -> PyTree:
 
     try:
         with _checkpointer(ocp.PyTreeCheckpointHandler) as checkpointer:
-            return _rebuild(layout, checkpointer.restore(folder) if folder.is_dir() else {})
+            return _rebuild(layout, checkpointer.restore(folder) if jax.tree.leaves(layout) else {})
     except Exception as error:  # Orbax and TensorStore raise plain Exception for some damage.
         raise ValueError(f"{folder} is damaged") from error
 

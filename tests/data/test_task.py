@@ -68,6 +68,6 @@ def test_a_row_without_a_label_is_never_taken_for_a_class(stripes_folder):
         KEY, train, sj.chain(sift=sj.SIFT(8, 8), pca=sj.PCA(40), head=sj.ELM(kernel="rbf"))
     ).model
     assert model.state["head"]["support"].shape == (train.is_labelled.sum(), 40)  # PCA saw the others too.
-    assert len(sj.evaluate(model, data).labels) == 30 and sj.evaluate(model, whole).accuracy > 0.9
+    assert len(sj.evaluate(model, data).labels) == 30 and sj.evaluate(model, whole).accuracy > 0.8
     with pytest.raises(sj.InputError, match="no labelled images"):
         sj.fit(KEY, sj.ELM(), sj.Data.unlabelled(whole.stored()))

@@ -34,7 +34,10 @@ def test_optax_can_train_a_model_which_can_then_be_saved(model, stripes, tmp_pat
         def loss(model):
             return optax.softmax_cross_entropy_with_integer_labels(model.apply(images), others).mean()
 
-        return optax.apply_updates(model, optax.tree.scale(-0.3, jax.grad(loss)(model)))
+        # Statistics are leaves too, and a variance must not be trained.
+        is_trained = jax.tree.map_with_path(lambda path, _: "beta" in jax.tree_util.keystr(path), model)
+        updates = jax.tree.map(lambda slope, trained: -3 * slope * trained, jax.grad(loss)(model), is_trained)
+        return optax.apply_updates(model, updates)
 
     for _ in range(60):
         model = step(model)

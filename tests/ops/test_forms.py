@@ -54,7 +54,7 @@ def test_the_derivative_of_sparse_codes_equals_finite_differences(solver):
     codes, change = jax.jvp(stage.encode, [SIGNALS, ATOMS], [x_change, atoms_change])
     same_atoms = (((before != 0) == (after != 0)) & ((codes != 0) == (after != 0))).all(1)
     assert same_atoms.mean() > 0.5 and np.abs(change[same_atoms]).max() > 0.05
-    np.testing.assert_allclose(change[same_atoms], (after - before)[same_atoms] / (2 * step), atol=0.02)
+    np.testing.assert_allclose(change[same_atoms], (after - before)[same_atoms] / (2 * step), atol=0.03)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def compare_restorers(
 def compare_in_folder(key: PRNGKeyArray, parts: Parts, grid: QualityGrid, folder: Path | None) -> Results:
     """`compare_restorers`, for a folder that the caller has claimed."""
     test, journal = parts.test, Journal(folder)
-    trials, one_hot = Trials(key, grid, parts), np.eye(len(test.classes), dtype=bool)
+    trials, one_hot = Trials(key, grid, parts), np.eye(len(test.classes), dtype=np.float32)
 
     def scored(row: Results) -> Evaluation:
         return Evaluation(test.classes, test.labels, one_hot[row["predictions"]])

@@ -167,12 +167,13 @@ def test_a_step_of_fine_tuning_lowers_for_accelerators(stripes, monkeypatch, low
     assert "stablehlo.convolution" in str(stopped.value) and "callback" not in str(stopped.value)
 
 
-def test_a_search_does_not_score_it_on_images_that_it_trained_on():
-    noise = np.random.default_rng(0).integers(0, 255, (96, 32, 32), np.uint8)
-    train, validation, _ = sj.data.split(sj.data.from_arrays(noise, np.arange(96) % 4), validation=0.5)
-    stage = replace(
-        TINY, thaw=0, epochs=1, final_epochs=3, hidden=256, dropout=0, views=1, batch_size=4, flips=False
-    )
-    space = {"model.learning_rate": sj.Choice(1e-3, 1e-3)}
-    found = sj.search(KEY, sj.chain(model=stage), space, train, validation, particles=1, generations=1)
-    assert found.score < 0.45 < sj.evaluate(found.model, validation).accuracy
+def test_a_search_does_not_score_it_on_images_that_it_trained_on(stripes, monkeypatch):
+    def note_and_stop(stage, key, data):
+        raise KeyboardInterrupt(set(data.with_validation_joined().names))
+
+    monkeypatch.setattr(sj.Fusion, "fit", note_and_stop)
+    space = {"model.learning_rate": sj.Choice(1e-3, 1e-2)}
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        sj.search(KEY, sj.chain(model=TINY), space, *stripes[:2], particles=1, generations=1)
+    [seen] = stopped.value.args
+    assert seen and seen.isdisjoint(stripes[1].names)
