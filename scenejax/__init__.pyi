@@ -8,6 +8,7 @@ from .data.task import Tags as Tags
 from .data.task import Task as Task
 from .errors import InputError as InputError
 from .methods.dcnn.stage import DCNN as DCNN
+from .methods.few_labels.stage import FewLabelELM as FewLabelELM
 from .methods.heads.elm import ELM as ELM
 from .methods.heads.svm import SVM as SVM
 from .methods.pretrained.backbone import Backbone as Backbone
@@ -44,6 +45,7 @@ from .recipes.methods import train as train
 from .recipes.restorers import SearchedSRCNN as SearchedSRCNN
 from .recipes.restorers import any_restorer as any_restorer
 from .recipes.restorers import restorer as restorer
+from .recipes.suggesting import suggest as suggest
 from .runtime.cache import enable_compilation_cache as enable_compilation_cache
 from .stages.base import Stage as Stage
 from .stages.compose import chain as chain

@@ -6,13 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-from jaxtyping import Bool
-
 from scenejax.apps.runs.experiment import Experiment, Outcome, Results
 from scenejax.apps.runs.study import examples
 from scenejax.data.dataset import Data
 from scenejax.data.sources import load as load_data
+from scenejax.data.splits import given_test, require_classes
 from scenejax.model.evaluation import Evaluation, calibration_error
 from scenejax.model.fitted import Model
 from scenejax.model.predictions import Predictions
@@ -37,6 +35,8 @@ class Scoring(Experiment):
     def run(self, workdir: str | os.PathLike) -> Results:
         began, model = time.monotonic(), load(self.model)
         data = load_data(self.source, preparation=model.preparation, skip_unreadable=self.skip_unreadable)
+        require_classes(data, least=1)
+        data = data.labelled()
         has_test = (in_test := given_test(data)).any()
         test = (data.take(in_test) if has_test else data).relabelled(model.classes)
         summary = f"{len(test)} images{', the test part of the data' * bool(has_test)}."
@@ -71,7 +71,3 @@ def scored(model: Model, answers: Predictions, test: Data, how: str) -> tuple[Re
     }
     results = {"test": evaluation.to_json() | trust, "stages": model.description}
     return results, examples(evaluation, test, evaluation.mistakes(SHOWN))
-
-
-def given_test(data: Data) -> Bool[np.ndarray, " n"]:
-    return np.zeros(len(data), bool) if data.splits is None else data.splits == "test"

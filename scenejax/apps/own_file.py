@@ -15,7 +15,7 @@ from scenejax.runtime.atomic import write_text
 def require_replaceable(path: Path) -> None:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file. Give a file name, such as predictions.csv.")
-    if not _is_replaceable(path):
+    if not is_replaceable(path):
         raise InputError(
             f"{path} exists, and it was edited or was not written by this command, so it is kept. "
             "Choose another name, or delete it."
@@ -25,7 +25,7 @@ def require_replaceable(path: Path) -> None:
 def put_in_place(draft: Path, path: Path) -> None:
     """Moves `draft` to `path`. If that was edited meanwhile, both are kept, and an error says where."""
     written = _checksum(draft)
-    if not _is_replaceable(path):
+    if not is_replaceable(path):
         others = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
         put_in_place(draft, other := next(other for other in others if not other.exists()))
         raise InputError(f"{path} was edited during this run, so it is kept. The new results are in {other}.")
@@ -37,7 +37,7 @@ def put_in_place(draft: Path, path: Path) -> None:
     draft.replace(path)
 
 
-def _is_replaceable(path: Path) -> bool:
+def is_replaceable(path: Path) -> bool:
     if not path.exists() or not path.stat().st_size:
         return True
     return _receipt(path).is_file() and _checksum(path).encode() in _receipt(path).read_bytes().split()

@@ -22,7 +22,7 @@ Source = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A folder of class folders, a CSV or TSV of paths and labels, a named set, or tfds:NAME.",
+        help="A folder of images or of class folders, a table of labels, a named set, or tfds:NAME.",
     ),
 ]
 ModelFolder = Annotated[str, Argument(metavar="MODEL", help="A run folder, or the model folder in it.")]
@@ -33,6 +33,21 @@ Bands = Annotated[
     str | None,
     Option(metavar="3,2,1", help="The bands to read as red, green and blue, or one as grey, counted from 1."),
 ]
+Classes = Annotated[
+    str | None,
+    Option(
+        metavar="NAMES",
+        help='All classes, as "a,b,c" or a text file with one on each line. "name: words" describes one.',
+    ),
+]
+About = Annotated[
+    str | None,
+    Option(metavar="TEXT", help='What the images are, such as "aerial photos". [default: found from them]'),
+]
+Unlabelled = Annotated[
+    str | None, Option(metavar="PATH", help="A folder of more images, which need no labels.")
+]
+Seed = Annotated[int, Option(min=0, max=2**31 - 1, help="Chooses all that is random.")]
 Interval = Annotated[float, Option(help="The most seconds between a video's keyframes.")]
 _AGAIN = "Run the same command to start again."
 
@@ -41,6 +56,9 @@ _AGAIN = "Run the same command to start again."
 def fit(
     data: Source,
     out: Annotated[Path, Option(metavar="DIR", help="The run folder to write.")],
+    classes: Classes = None,
+    about: About = None,
+    unlabelled: Unlabelled = None,
     method: Annotated[
         Literal["auto", "mpso", "fusion", "sparse"],
         Option(
@@ -58,14 +76,14 @@ def fit(
     minutes: Annotated[
         float | None, Option(help="A rough time budget. Without one, the result depends on DATA alone.")
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**31 - 1, help="Chooses the split, and all that is random.")] = 0,
+    seed: Seed = 0,
     size: Annotated[
         int | None, Option(help="The side that images are stretched to. [default: theirs, up to 256]")
     ] = None,
     bands: Bands = None,
     skip_unreadable: Skip = False,
 ) -> None:
-    """Train a model, test it, and write a report."""
+    """Train a model from labels, class names or both, test it, and write a report."""
     with entry_point():
         from scenejax.apps.fit import FitStudy
         from scenejax.apps.runs.protocol import Protocol
@@ -73,7 +91,45 @@ def fit(
         protocol = Protocol(
             data, size, validation=0, test_source=test, skip_unreadable=skip_unreadable, bands=bands
         )
-        run_and_tell(FitStudy(seed, protocol, method, minutes, backbone), out)
+        run_and_tell(FitStudy(seed, protocol, method, minutes, backbone, classes, about, unlabelled), out)
+
+
+@app.command()
+def suggest(
+    data: Source,
+    count: Annotated[int, Option(metavar="N", help="How many images to list.")],
+    out: Annotated[
+        Path,
+        Option(metavar="FILE.csv", help="The table to write. If you have filled it in, it is continued."),
+    ],
+    classes: Classes = None,
+    about: About = None,
+    unlabelled: Unlabelled = None,
+    random: Annotated[bool, Option("--random", help="Draw them at random, for a fair test.")] = False,
+    seed: Seed = 0,
+    bands: Bands = None,
+    skip_unreadable: Skip = False,
+) -> None:
+    """List the images that are most worth labelling next."""
+    with entry_point():
+        from scenejax.apps.suggest import write_suggestions
+
+        written = write_suggestions(
+            data,
+            count,
+            out,
+            classes=classes,
+            about=about,
+            unlabelled=unlabelled,
+            random=random,
+            seed=seed,
+            bands=bands,
+            skip_unreadable=skip_unreadable,
+        )
+        rest = " No others are left, apart from copies." * (written.images < count)
+        print(f"Images added to {out}: {written.images}. Labels so far: {written.labels}.{rest}")
+        use = "give it to `scenejax fit` as --test" if random else "run `scenejax fit` on it, or this again"
+        print(f"Fill in its label column, and then {use}.")
 
 
 @app.command()

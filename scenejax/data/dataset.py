@@ -1,7 +1,7 @@
 """`Data`: inputs with their labels."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -115,6 +115,22 @@ class Data:
         data = self if self.is_labelled.all() else self.take(self.is_labelled)
         validation = None if self.validation is None else self.validation.labelled()
         return data if validation is self.validation else replace(data, validation=validation)
+
+    def with_labels(self, rows: Any, names: Iterable[str | None] | None) -> "Data":
+        """The data with these rows in the classes so named. `None` takes a label away, or all of theirs.
+
+        >>> test.with_labels([0, 1], [test.classes[3], None]).is_labelled[:3].tolist()
+        [True, False, True]
+        """
+        numbers = {None: NO_LABEL} | {name: number for number, name in enumerate(self.classes)}
+        labels = self.labels.copy()
+        given = [None] * len(labels[rows]) if names is None else list(names)
+        if unknown := [name for name in given if name not in numbers]:
+            raise InputError(f"The label {unknown[0]!r} is not among the classes: {list(self.classes)}.")
+        if len(given) != len(labels[rows]):
+            raise InputError(f"Got {len(given)} labels for {len(labels[rows])} rows; give one for each.")
+        labels[rows] = [numbers[name] for name in given]
+        return replace(self, labels=labels)
 
     @property
     def truth(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 from scenejax.data.blank import blank_rows
 from scenejax.data.copies.near_copies import near_copies
-from scenejax.data.dataset import Data
+from scenejax.data.dataset import NO_LABEL, Data
 from scenejax.data.images.bands import BandsLike
 from scenejax.data.images.cache import read_all
 from scenejax.data.images.decoding import read_header
@@ -59,19 +59,21 @@ class Inspection:
 def check(source: str | os.PathLike | Data, bands: BandsLike | None = None) -> Inspection:
     """Finds unreadable files, blank images, small classes, copies, and sizes that differ by class."""
     data = source if isinstance(source, Data) else load(source, skip_unreadable=True, bands=bands)
-    data = data.labelled()
     splits = np.full(len(data), "images") if data.splits is None else data.splits
     counts = {
         name: dict(Counter(splits[data.labels == label].tolist()).most_common())
-        for label, name in enumerate(data.classes)
+        for label, name in [
+            *enumerate(data.classes),
+            *[(NO_LABEL, "(no label)")] * (not data.is_labelled.all()),
+        ]
     }
     findings = [
         Finding("unreadable", f"{_counted(len(data.skipped), 'file')} cannot be read.", list(data.skipped)),
         blank_images(data),
-        *_class_sizes(data),
+        *_class_sizes(data.labelled()),
         *_copies(data, "identical", "identical images", _identical(data)),
         *_copies(data, "near", "near-copies", near_copies(data).tolist()),
-        *_telling_formats(data),
+        *_telling_formats(data.labelled()),
     ]
     return Inspection(counts, [finding for finding in findings if finding.cases])
 
@@ -90,6 +92,8 @@ def blank_images(data: Data) -> Finding:
 
 
 def _class_sizes(data: Data) -> Iterator[Finding]:
+    if not len(data):
+        return
     trained = data.labels if data.splits is None else data.labels[data.splits != "test"]
     counts = np.bincount(trained, minlength=len(data.classes))
     enough = max(_FEW_IMAGES, math.ceil(counts.max() / _UNEVEN))
@@ -123,13 +127,14 @@ def _copies(data: Data, kind: str, words: str, pairs: Sequence[Sequence[int]]) -
     if data.splits is not None:
         advice = "in two different splits. Copies of a test image are left out of training."
         yield finding("_across_splits", data.splits, ("is", "are"), advice)
+    pairs = [(a, b) for a, b in pairs if NO_LABEL not in (data.labels[a], data.labels[b])]
     yield finding(
         "_with_two_labels", data.labels, ("has", "have"), "two different labels. Check which is right."
     )
 
 
 def _telling_formats(data: Data) -> Iterator[Finding]:
-    if (files := data.files) is None:
+    if (files := data.files) is None or not len(data):
         return
     headers = read_all(lambda row: read_header(Path(files[row])), len(data))
     totals = np.bincount(data.labels, minlength=len(data.classes))

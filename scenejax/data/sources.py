@@ -1,7 +1,7 @@
 """Making `Data` from a source."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,9 @@ from scenejax.data.images.cache import choose_preparation, decode_files, pixel_d
 from scenejax.data.images.decoding import ImageLike, Preparation
 from scenejax.data.images.deep_pixels import Scale
 from scenejax.data.images.set_scale import is_deep, scale_of
-from scenejax.data.labels.folders import unify_spelling
+from scenejax.data.labels.class_list import ClassesLike, given_spellings, parse_classes
+from scenejax.data.labels.folders import Entry, unify_spelling
+from scenejax.data.pile import list_for_classes, list_pile, with_classes
 from scenejax.data.rows import Rows, Selected
 from scenejax.data.sets.named import list_source
 from scenejax.data.video import with_keyframes
@@ -32,28 +34,33 @@ def load(
     skip_unreadable: bool = False,
     bands: BandsLike | None = None,
     preparation: Preparation | None = None,
+    classes: ClassesLike | None = None,
+    unlabelled: str | os.PathLike | None = None,
+    ignore_labels: bool = False,
 ) -> Data:
-    """Reads labelled images or videos.
+    """Reads images or videos, with whatever labels they have.
 
     >>> sj.data.load("demo")
     Data(1792 inputs of shape (32, 32, 1), 8 classes)
 
     Args:
         source: A folder of class folders, with or without train, val and test above them; a CSV or TSV table
-            of paths and labels; a named set such as "15scene" or "demo"; or "tfds:NAME".
+            of paths and labels, which may be blank; a plain folder of images; a named set such as "15scene"
+            or "demo"; or "tfds:NAME".
         size: Every image is stretched to `size` × `size`. The default is the median longer side, up to 256.
         test: Another source, which becomes the test split. All of `source` is then for training.
         skip_unreadable: Leave out such files, and list them in `skipped`, instead of refusing the data.
         bands: The one band to read as grey, or the three to read as red, green and blue, counted from 1.
         preparation: Read the images as a model does: its `preparation` gives the size, bands and scale.
+        classes: All the classes, as for `parse_classes`, where the labels do not show them all.
+        unlabelled: A folder or a table of more images, which get no label.
+        ignore_labels: Read all of `source` as such images, however it is filed.
     """
-    chosen = parse_bands(bands)
-    listed = list_source(source)
-    if test is not None:
-        listed = [entry._replace(split="val" if entry.split == "val" else "train") for entry in listed]
-        listed += [e._replace(split="test", name=f"{Path(test).name}: {e.name}") for e in list_source(test)]
-        listed = unify_spelling(listed)
-    _require_few_enough({entry.label for entry in listed})
+    chosen, named = parse_bands(bands), None if classes is None else parse_classes(classes)
+    listed = list_pile(source) if ignore_labels else list_for_classes(source, named)
+    if not (listed := _with_other_sources(listed, test, unlabelled, named)):
+        raise InputError(f"{source} holds only test images, and they have no labels.")
+    _require_few_enough({entry.label for entry in listed if entry.label} | set(named or ()))
     entries, faults = with_keyframes(listed)
     training = [entry for entry in entries if entry.split in (None, "train")] or entries
     reading = _reading([e.file for e in training], [e.label for e in training], size, chosen, preparation)
@@ -68,7 +75,8 @@ def load(
     kept = np.setdiff1d(np.arange(len(entries)), list(decoded.faults))
     files, names, labels, splits, groups, quality = zip(*(entries[row] for row in kept), strict=True)
     pixels = Selected(decoded.pixels, kept) if decoded.faults else decoded.pixels
-    data = _labelled(pixels, labels, names, decoded.digests[kept], groups)
+    data = _labelled(pixels, [label or None for label in labels], names, decoded.digests[kept], groups)
+    data = data if named is None else with_classes(data, named)
     paths = np.array([str(file) for file in files])
     prepared = Preparation(data.shape[0], data.shape[2], *reading[2:])
     return replace(
@@ -80,6 +88,31 @@ def load(
         preparation=prepared,
         sources=paths if prepared.scale or prepared.bands else None,
     )
+
+
+def _with_other_sources(
+    listed: list[Entry],
+    test: str | os.PathLike | None,
+    unlabelled: str | os.PathLike | None,
+    classes: Collection[str] | None,
+) -> list[Entry]:
+    """Test images with no label are left out: they can score nothing, and must not be trained on."""
+    if test is not None:
+        listed = [entry._replace(split="val" if entry.split == "val" else "train") for entry in listed]
+        tested = [e._replace(split="test", name=f"{Path(test).name}: {e.name}") for e in list_source(test)]
+        if not any(entry.label for entry in tested):
+            raise InputError(f"The test images in {test} have no labels, so they cannot score a model.")
+        listed = unify_spelling(listed + tested)
+    if unlabelled is not None:
+        known, split = {entry.file.resolve() for entry in listed}, listed[0].split and "train"
+        listed += [
+            entry._replace(split=split, name=f"{Path(unlabelled).name}: {entry.name}")
+            for entry in list_pile(unlabelled)
+            if entry.file.resolve() not in known
+        ]
+    if classes is not None:
+        given_spellings({entry.label for entry in listed if entry.label}, classes)  # Fails before decoding.
+    return [entry for entry in listed if entry.label or entry.split != "test"]
 
 
 def from_arrays(

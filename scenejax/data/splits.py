@@ -68,6 +68,17 @@ def split(
     return replace(train.join(pool.take(is_free)), dropped=train.dropped + int((~is_free).sum())), *parts[1:]
 
 
+def without_given_test(data: Data) -> tuple[Data, Data]:
+    """All that may be trained on, and the given test split, if any. Copies of it are in neither."""
+    in_test = given_test(data)
+    is_free = ~np.isin(data.groups, data.groups[in_test])
+    return replace(data.take(is_free), dropped=int((~is_free & ~in_test).sum())), data.take(in_test)
+
+
+def given_test(data: Data) -> Bool[np.ndarray, " n"]:
+    return np.zeros(len(data), bool) if data.splits is None else data.splits == "test"
+
+
 def hold_out(data: Data, share: float = 0.2) -> Data:
     """Moves a share of each class into the validation view, if there are enough rows for that."""
     # A restorer's photos have no labels, and count as one class.
@@ -110,7 +121,11 @@ def require_classes(data: Data, least: int = 2) -> None:
             if len(data)
             else "no images"
         )
-        raise InputError(f"The data has {found}. Classifying needs at least two class folders with images.")
+        raise InputError(
+            f"The data has {found}. Classifying needs at least two classes. Put each class's images in a "
+            "folder, as in FOLDER/CLASS/image.jpg, or fill in a table's labels. `scenejax fit` can also "
+            "start from the names of the classes, with --classes."
+        )
 
 
 def _all_but(

@@ -13,7 +13,7 @@ from scenejax.data.images.decoding import read_image
 from scenejax.data.images.frames import frame_pixels, read_frames
 from scenejax.data.labels.folders import Entry, is_video
 from scenejax.errors import InputError
-from scenejax.runtime.cache import cached_folder, file_stamp, fingerprint
+from scenejax.runtime.cache import cache_root, cached_folder, file_stamp, fingerprint
 from scenejax.runtime.progress import progress_bar
 
 LONGEST_INTERVAL = 2.0
@@ -91,6 +91,11 @@ def with_keyframes(entries: Sequence[Entry]) -> tuple[list[Entry], list[str]]:
                 faults.append(str(error))
             bar.update()
     return expanded, faults
+
+
+def is_keyframe(file: Path) -> bool:
+    """Whether `with_keyframes` made this file."""
+    return file.is_relative_to(cache_root() / "keyframes")
 
 
 def _cached_keyframes(entry: Entry) -> list[Entry]:

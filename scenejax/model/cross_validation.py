@@ -9,6 +9,7 @@ from scenejax.data.dataset import Data
 from scenejax.model.familiarity import familiarity, is_unfamiliar
 from scenejax.model.predictions import Predictions
 from scenejax.runtime.progress import progress_bar
+from scenejax.stages.compose import fit_part
 from scenejax.stages.head import Head
 from scenejax.stages.held_out import balanced_folds, inverse_temperature
 
@@ -19,7 +20,7 @@ _LEAST_CLARITY = 0.8
 
 
 class CrossValidation(NamedTuple):
-    """`rows` leaves out the images of a class that lies in one fold, since no head could know it."""
+    """`rows` are places among the labelled images. A class that lies in one fold is left out."""
 
     rows: Int[np.ndarray, " scored"]
     scores: Float[np.ndarray, "scored classes"]
@@ -29,15 +30,17 @@ class CrossValidation(NamedTuple):
 
 def cross_validate(key: PRNGKeyArray, head: Head, features: Data) -> CrossValidation:
     """Fits `head` again for each fold, on `features` that no label has shaped."""
-    fold_of, is_scored = balanced_folds(features, MOST_FOLDS)
-    scores = np.zeros((len(features), len(features.classes)), np.float32)
-    chances, unfamiliar = np.zeros(scores.shape), np.zeros(len(features), bool)
+    labelled = features.labelled()
+    fold_of, is_scored = balanced_folds(labelled, MOST_FOLDS)
+    scores = np.zeros((len(labelled), len(features.classes)), np.float32)
+    chances, unfamiliar = np.zeros(scores.shape), np.zeros(len(labelled), bool)
     folds = np.unique(fold_of[is_scored])
     with progress_bar("Cross-validating", len(folds)) as bar:
         for fold in folds:
             inside = fold_of == fold
-            rest, held = features.take(~inside), features.take(inside)
-            state, info = head.fit(key, rest)
+            held = labelled.take(inside)
+            rest = features.take(~np.isin(features.groups, held.groups))
+            state, info = fit_part(head, key, rest)
             scores[inside] = head.transform(state, held).array()
             chances[inside] = head.settled(info).probabilities(scores[inside], features.task)
             unfamiliar[inside] = is_unfamiliar(familiarity(rest), held.array())
@@ -46,11 +49,16 @@ def cross_validate(key: PRNGKeyArray, head: Head, features: Data) -> CrossValida
     return CrossValidation(np.flatnonzero(is_scored), scores[is_scored], answers, len(folds))
 
 
+def can_cross_validate(data: Data) -> bool:
+    return bool(data.is_labelled.any() and balanced_folds(data.labelled(), MOST_FOLDS)[1].any())
+
+
 def doubted_labels(checked: CrossValidation, features: Data) -> Int[np.ndarray, " doubted"]:
     """The places in `checked` whose labels there is real evidence against, the worst first.
 
     Such an image looks like another class about as clearly as most look like their own. Hard cases do not.
     """
+    features = features.labelled()
     scored = features.take(checked.rows)
     lead = scored.task.margins(checked.scores, scored.targets)
     if not (lead > 0).any():

@@ -193,17 +193,18 @@ def fit(key: PRNGKeyArray, pipeline: Stage, train: Data, validation: Data | None
 
     Stages make their choices, such as the ELM's ridge, on `validation`. Without it, a tenth of `train` is
     kept from any network in front of such a stage, and given back to that stage once it has chosen. Images
-    without a label reach only the stages that use none.
+    without a label reach only the stages that use none, and `FewLabelELM`.
 
     >>> sj.fit(key, sj.chain(small=sj.Shrink(8), head=sj.ELM(hidden=64)), train, val).preparation
     Preparation(size=32, channels=1, bands=None, scale=None)
     """
-    require_classes(train, least=2 if as_chain(pipeline).uses_labels else 0)
+    pipeline = as_chain(pipeline)
+    require_classes(train, least=2 if pipeline.needs_labels else 0)
     if len(train.shape) != 3 or train.shape[0] != train.shape[1]:
         raise InputError(f"A model starts from square images, but the data has shape {train.shape}.")
     if validation is not None:
         train = replace(train, validation=as_validation(validation, train))
-    pipeline = as_chain(pipeline).suited_to(train.shape)
+    pipeline = pipeline.suited_to(train.shape)
     state, info = pipeline.fit(key, train)
     return model_of(pipeline, state, info, train)
 

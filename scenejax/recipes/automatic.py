@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,12 +12,14 @@ from jaxtyping import PRNGKeyArray
 from scenejax.data.dataset import Data
 from scenejax.errors import InputError
 from scenejax.methods.pretrained.fusion.stage import Fusion
-from scenejax.methods.pretrained.trunks.catalog import TRUNKS
+from scenejax.methods.pretrained.trunks.catalog import SIGLIP, TRUNKS
 from scenejax.methods.pretrained.weights import find_weights
 from scenejax.model.fitted import fit
+from scenejax.recipes.few_labels import few_label_pipeline, has_few_labels, label_counts
 from scenejax.recipes.mpso import MPSORecipe, small_budget
 from scenejax.recipes.pretrained import PretrainedRecipe
 from scenejax.recipes.sparse import SparseRecipe
+from scenejax.runtime.seeding import host_random
 from scenejax.stages.compose import Chain, chain
 from scenejax.stages.held_out import groups_per_class
 
@@ -25,6 +28,7 @@ _REDUCED = [PretrainedRecipe(("dinov2_small",), size=size) for size in (112, 154
 _USUAL = [PretrainedRecipe((name,)) for name in ("dinov2_small", "dinov2_base")]
 _ENLARGED = [PretrainedRecipe(("dinov2_base", "densenet201"), flips=flips) for flips in (False, True)]
 _PILOT_IMAGES = 600
+_LEAST_POOL = 100
 _LEAST_GAIN = 0.005
 # The share of a budget that passes over the images may take.
 _PASSES = 0.65
@@ -44,6 +48,7 @@ class Request(NamedTuple):
         images: How many images must be read in all, test images too.
         rate: The machine's operations a second.
         backbones: The user's choice, or none.
+        about, descriptions: What the user said of the images, and of their classes.
     """
 
     key: PRNGKeyArray
@@ -52,6 +57,8 @@ class Request(NamedTuple):
     minutes: float | None
     rate: float
     backbones: tuple[str, ...]
+    about: str | None = None
+    descriptions: Mapping[str, str] | None = None
 
     @property
     def allowance(self) -> float:
@@ -85,8 +92,41 @@ def _require_weights(names: tuple[str, ...]) -> None:
         ) from error
 
 
+def with_affordable_pool(request: Request) -> Request:
+    """A time budget leaves out unlabelled images before it settles for a weaker backbone."""
+    train, each = request.train, _operations(request.backbones or (SIGLIP,))
+    pool = host_random(request.key).permutation(np.flatnonzero(~train.is_labelled))
+    spare = request.images * request.allowance / each - (request.images - len(pool))
+    if not len(left_out := pool[int(np.clip(spare, _LEAST_POOL, len(train) + _LEAST_POOL)) :]):
+        return request
+    _log.info("The time budget leaves out %d of the %d unlabelled images.", len(left_out), len(pool))
+    kept = train.take(np.setdiff1d(np.arange(len(train)), left_out))
+    return request._replace(train=kept, images=request.images - len(left_out))
+
+
+def _with_few_labels(request: Request) -> Chain | None:
+    """`None` if there is neither a pool nor a backbone that knows names."""
+    counts, has_pool = label_counts(request.train), not request.train.is_labelled.all()
+    is_needed = has_pool or not counts.all()
+    if not (request.backbones or is_needed or _operations((SIGLIP,)) <= request.allowance):
+        return None
+    recipe = PretrainedRecipe(request.backbones or (SIGLIP,))
+    if SIGLIP not in recipe.backbones and not counts.all():
+        raise InputError(
+            f"The class {request.train.classes[counts.argmin()]!r} has no labelled image, and only the "
+            f"backbone {SIGLIP} can know a class by its name. Use that, or label an image of each class."
+        )
+    if SIGLIP not in recipe.backbones and not has_pool:
+        return None
+    _require_weights(recipe.backbones)
+    request.announce(_in_words(recipe), _operations(recipe.backbones))
+    return few_label_pipeline(recipe, request.about, request.descriptions, int(counts.sum()))
+
+
 def pretrained(request: Request) -> Chain:
     """Frozen backbones under a kernel ELM. A small set gets a slower one only for a measured gain."""
+    if has_few_labels(request.train) and (few := _with_few_labels(request)):
+        return few
 
     def operations(recipe: PretrainedRecipe) -> float:
         return _operations(recipe.backbones, recipe.size, recipe.flips)

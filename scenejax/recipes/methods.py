@@ -1,5 +1,6 @@
-"""From labelled images to a model that can say when it is unsure, by any of the four methods."""
+"""From images to a model that can say when it is unsure, by any of the four methods."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from jaxtyping import PRNGKeyArray
 
 from scenejax.data.dataset import Data
+from scenejax.data.labels.class_list import ClassesLike
 from scenejax.data.splits import require_classes
 from scenejax.errors import InputError
 from scenejax.methods.pretrained.fusion.stage import Fusion
@@ -15,6 +17,7 @@ from scenejax.methods.pretrained.trunks.catalog import TRUNKS
 from scenejax.model.familiarity import familiarity
 from scenejax.model.fitted import Model, model_of
 from scenejax.recipes import automatic
+from scenejax.recipes.few_labels import Source, gather, has_few_labels
 from scenejax.recipes.mpso import MPSORecipe
 from scenejax.stages.base import Stage
 from scenejax.stages.compose import Chain, as_chain
@@ -35,6 +38,9 @@ METHODS: dict[str, Callable[[automatic.Request], Chain | MPSORecipe]] = {
 FROZEN_METHODS = ("auto", "sparse")
 # Features that no cache holds cost a second pass, so only some images get one.
 _SECOND_PASS_IMAGES, _SECOND_FUSION_PASS_IMAGES = 3000, 400
+_WHY_UNUSED = {True: "there are labels enough", False: "only the method 'auto' learns from them"}
+
+_log = logging.getLogger(__name__)
 
 
 class Training(NamedTuple):
@@ -47,9 +53,12 @@ class Training(NamedTuple):
 
 def train(
     key: PRNGKeyArray,
-    data: Data,
+    data: Source,
     method: str | Stage = "auto",
     *,
+    classes: ClassesLike | None = None,
+    about: str | None = None,
+    unlabelled: Source | None = None,
     minutes: float | None = None,
     backbone: str | None = None,
     images: int | None = None,
@@ -61,24 +70,43 @@ def train(
     False
 
     Args:
+        data: Loaded images, or a source as for `sj.data.load`, whose test split is then left out. Some
+            images, or all, may have no label.
         method: One of `METHODS`, or a pipeline.
+        classes: The names of all classes: a list, "a,b,c", a text file, or a dictionary of descriptions.
+        about: What the images are, such as "aerial photos". `None` finds that from the images.
+        unlabelled: More images to learn from. Any labels that they have are ignored.
         minutes: A rough time budget. Without one, the pipeline depends on the data alone.
         backbone: For "auto" and "fusion": a name as for `Backbone`, or several with commas between them.
         images: How many images the budget must cover, if more than `data`, such as test images too.
         folder: Keeps what lets a long training go on after a kill.
     """
-    require_classes(data)
     require_budget(minutes)
-    whole = data.with_validation_joined()
     backbones = backbone_names(backbone, method)
+    require_few_label_method(method, about, unlabelled)
+    data, descriptions = gather(data, classes, unlabelled)
+    if method == "auto" or (isinstance(method, Stage) and not as_chain(method).needs_labels):
+        require_classes(data, least=0 if len(data.classes) > 1 else 2)
+    else:
+        require_classes(data)
+    if isinstance(method, str) and not (method == "auto" and has_few_labels(data.with_validation_joined())):
+        if unused := int((~data.is_labelled).sum()):
+            _log.info(
+                "The %d images without a label are not used: %s.", unused, _WHY_UNUSED[method == "auto"]
+            )
+        data, images = data.labelled(), images and images - unused
+    whole = data.with_validation_joined()
     chosen: Chain | MPSORecipe
     if isinstance(method, str):
         require_known(method, list(METHODS), "method")
         # A run that goes on after a kill must choose as it did before.
         rate = Journal(folder if minutes else None).decide("machine rate", machine_rate)
-        chosen = METHODS[method](
-            automatic.Request(key, whole, images or len(whole), minutes, rate, backbones)
-        )
+        count = images or len(whole)
+        request = automatic.Request(key, whole, count, minutes, rate, backbones, about, descriptions)
+        if method == "auto" and not whole.is_labelled.all():
+            request = automatic.with_affordable_pool(request)
+            data = whole = request.train
+        chosen = METHODS[method](request)
     else:
         chosen = as_chain(method)
 
@@ -90,7 +118,14 @@ def train(
     else:
         model, features = _fit_with_features(key, chosen.suited_to(data.shape), data, folder)
     features = features.cached("Features")
-    return Training(replace(model, familiarity=familiarity(features.labelled())), features, found)
+    return Training(replace(model, familiarity=familiarity(features)), features, found)
+
+
+def require_few_label_method(method: str | Stage, about: object, unlabelled: object) -> None:
+    if about is not None and method != "auto":
+        raise InputError("Only the method 'auto' takes `about`. In a pipeline, FewLabelELM has that setting.")
+    if unlabelled is not None and isinstance(method, str) and method != "auto":
+        raise InputError(f"The method {method!r} cannot learn from unlabelled images. Use 'auto'.")
 
 
 def backbone_names(backbone: str | None, method: str | Stage) -> tuple[str, ...]:

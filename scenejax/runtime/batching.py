@@ -44,6 +44,12 @@ def release_free_memory() -> None:
         library.malloc_trim(0)
 
 
+def padded_length(length: int) -> int:
+    """At most a quarter more. Lengths that are close share one, and so share their compiled programs."""
+    step = max(1 << max(length.bit_length() - 3, 0), 64)
+    return -(-length // step) * step
+
+
 def call_padded(function: Callable[[np.ndarray], Any], rows: np.ndarray, size: int) -> np.ndarray:
     """Calls `function` on exactly `size` rows, so that a short last batch compiles nothing new."""
     padding = [(0, size - len(rows))] + [(0, 0)] * (rows.ndim - 1)

@@ -111,7 +111,8 @@ def fit_part(stage: Stage, key: PRNGKeyArray, data: Data, is_judged: bool = True
         return stage.fit_and_keep(key, data, is_judged)[:2]
     if is_judged and split_head(stage)[0] is not None:
         data = dataclasses.replace(data, validation=None)
-    return stage.fit(key, data.labelled() if stage.uses_labels and not isinstance(stage, Composite) else data)
+    takes_all = isinstance(stage, Composite) or (isinstance(stage, Head) and stage.takes_unlabelled)
+    return stage.fit(key, data.labelled() if stage.uses_labels and not takes_all else data)
 
 
 def pass_through(stage: Stage, state: PyTree, data: Data) -> Data:
@@ -134,6 +135,10 @@ class Chain(Composite):
         """The last stage. If that is no `Head`, a plain one stands for it, which is not calibrated."""
         last = self.parts[-1][1]
         return last.head if isinstance(last, Chain) else last if isinstance(last, Head) else Head()
+
+    @property
+    def needs_labels(self) -> bool:
+        return Chain(self.parts[:-1]).uses_labels if self.head.takes_unlabelled else self.uses_labels
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
         return self.fit_and_keep(key, data)[:2]

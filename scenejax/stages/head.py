@@ -1,6 +1,6 @@
 """The last stage of a classifier, which gives a score for each class."""
 
-from typing import Protocol, runtime_checkable
+from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import PyTree
@@ -27,8 +27,11 @@ class Head(Stage):
     (False, True)
 
     Attributes:
+        takes_unlabelled: `fit` also gets the rows that have no label, and may get no others.
         inverse_temperature: Logits are the scores times this. `None` means that no fit has calibrated them.
     """
+
+    takes_unlabelled: ClassVar[bool] = False
 
     inverse_temperature: float | None = None
 

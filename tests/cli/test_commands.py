@@ -174,8 +174,11 @@ def test_few_labels_are_cross_validated_and_all_reach_the_model(tmp_path, write_
     assert results["test"]["accuracy"] > 0.6 and results["test"]["images"] == 6
     assert results["doubted_labels"] == [] and len(sj.load(tmp_path / "run").state["head"]["support"]) == 6
     assert "Did you mean 'resnet18'" in scenejax(*command, "--backbone", "resnet-18").stderr
-    result = scenejax("fit", write_classes(tmp_path / "one", count=1), "--out", tmp_path / "other")
-    assert result.exit_code == 2 and "the class 'across' has 1" in result.stderr
+    one_each = write_classes(tmp_path / "one", count=1)
+    result = scenejax("fit", one_each, "--out", tmp_path / "other", "--backbone", "resnet18")
+    assert "accuracy is not known" in result.stdout and sj.load(tmp_path / "other").predict(
+        one_each / "down"
+    ) == ["down"]
 
 
 @pytest.mark.parametrize("method", ["auto", "fusion"])

@@ -10,6 +10,7 @@ from jax.extend.core import jaxprs_in_params
 
 import scenejax as sj
 from experiments.restoration.photo_scores import _psnr_and_ssim
+from scenejax.methods.few_labels import solving
 from scenejax.methods.heads import hinge as svm
 from scenejax.methods.heads import ridge
 from scenejax.methods.sparse import dictionary, plsa
@@ -22,6 +23,7 @@ IMAGES = RANDOM.random((4, 32, 32, 3), np.float32)
 # More rows and atoms than the solvers take at once, so that every pass and each platform's form is traced.
 ROWS, ATOMS = RANDOM.random((300, 32), np.float32), RANDOM.random((64, 32), np.float32)
 TARGETS, RIDGES = RANDOM.random((300, 3), np.float32), np.float32([0.1, 1, 10])
+WHOLE = np.arange(300)
 # Flax names each product after its layer. The last is the DCNN's softmax layer.
 LAYER = re.compile(r"(DCNNNet|SRCNNNet)\)*/(conv\d|extract|map|output|nqc,qck->nk)")
 
@@ -74,6 +76,20 @@ OPS = {
     "kernel_root": (kernels.kernel_root, ATOMS[:32]),
     "moments": (ridge.moments, ROWS, TARGETS),
     "decorrelate": (svm.decorrelate, ROWS),
+    "learn_labels": (
+        solving.learn_labels,
+        ROWS,
+        TARGETS,
+        solving.Labels(WHOLE, TARGETS, WHOLE),
+        np.float32(1),
+    ),
+    "learn_pool": (
+        partial(solving.learn_pool, penalty=1.0, gain=1.0, balance=1.0, rounds=2),
+        ROWS,
+        TARGETS,
+        TARGETS,
+        WHOLE > 0,
+    ),
     "squared_hinge": (svm.squared_hinge, ROWS, TARGETS, RIDGES),
 }
 
@@ -100,7 +116,7 @@ STAGES = [
     (sj.Normalize(each_cell=True), {}, ROWS),
     (sj.PCA(), ones(mean=32, components=(32, 5)), ROWS),
 ]
-HEADS = [sj.ELM(hidden=8), sj.ELM(kernel="rbf"), sj.SVM(c=1), sj.SVM("intersection", c=1)]
+HEADS = [sj.ELM(hidden=8), sj.ELM(kernel="rbf"), sj.SVM(c=1), sj.SVM("intersection", c=1), sj.FewLabelELM()]
 NETWORKS = [sj.DCNN(depth=2, width=4, size=16, optimizer="adam"), sj.SRCNN(count1=4, count2=4)]
 
 

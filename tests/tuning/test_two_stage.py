@@ -41,7 +41,9 @@ def search(data, pipeline=PIPELINE, space=SPACE, **options):
 @pytest.mark.parametrize("nested", [False, True])
 def test_resumed_equals_unbroken_wherever_it_was_stopped(nested, stripes, tmp_path, monkeypatch):
     data = [sj.data.degrade(part, 4) for part in stripes]
-    unbroken = search(data, nested=nested)
+    # A nested search has a whole swarm for each restorer, and it is stopped at every step of each.
+    efforts = {"restoration": sj.Effort(2, 1, 20), "classification": sj.Effort(2, 2, 20)} if nested else {}
+    unbroken = search(data, nested=nested, **efforts)
     score, allowance = Scorer.score, []
 
     def score_once(*arguments):
@@ -55,7 +57,7 @@ def test_resumed_equals_unbroken_wherever_it_was_stopped(nested, stripes, tmp_pa
     while resumed is None:
         allowance[:], starts = [True], starts + 1
         with suppress(KeyboardInterrupt):
-            resumed = search(data, nested=nested, workdir=tmp_path)
+            resumed = search(data, nested=nested, workdir=tmp_path, **efforts)
     assert starts >= 5
     assert resumed.trials == unbroken.trials
     jax.tree.map(np.testing.assert_array_equal, resumed.model.state, unbroken.model.state)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from scenejax.data import Data, degrade, load, split
+from scenejax.data.labels.class_list import ClassesLike
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,15 @@ class Protocol:
     skip_unreadable: bool = False
     bands: str | tuple[int, ...] | None = None
 
-    def load(self) -> Data:
+    def load(self, classes: ClassesLike | None = None, unlabelled: str | None = None) -> Data:
         images = load(
             self.source,
             self.size,
             test=self.test_source,
             skip_unreadable=self.skip_unreadable,
             bands=self.bands,
+            classes=classes,
+            unlabelled=unlabelled,
         )
         return degrade(images, self.scale)
 

@@ -72,7 +72,8 @@ class StoredSplit(NamedTuple):
 
 
 def inventory(images: Data) -> Inventory:
-    columns = (images.digests, np.array(images.classes)[images.labels], images.splits, images.declared_groups)
+    labels = np.array([*images.classes, ""])[np.maximum(images.labels, -1)]
+    columns = (images.digests, labels, images.splits, images.declared_groups)
     values = ([None] * len(images) if column is None else column.tolist() for column in columns)
     return {name: facts for name, *facts in zip(images.names.tolist(), *values, strict=True)}
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from scenejax.data import NAMED_SETS, Data
+from scenejax.data.splits import require_classes
 from scenejax.errors import InputError
 from scenejax.model.evaluation import Evaluation
 from scenejax.report.page import Example
@@ -31,6 +32,12 @@ class Study(Experiment):
     def check(self) -> None:
         """Refuses what would fail later, such as missing files."""
 
+    def images(self) -> Data:
+        require_classes(images := self.data.load())
+        if unused := int((~images.is_labelled).sum()):
+            logging.getLogger(__name__).warning("The %d images without a label are not used.", unused)
+        return images.labelled()
+
     def parts(self, images: Data) -> Parts:
         parts = Parts(*self.data.split(images, self.seed))
         if self.needs_validation and not len(parts.validation):
@@ -42,7 +49,7 @@ class Study(Experiment):
         raise NotImplementedError
 
     def run(self, workdir: str | os.PathLike) -> Results:
-        began, images = time.monotonic(), self.data.load()
+        began, images = time.monotonic(), self.images()
         stored = from_first(lambda: StoredSplit.read(Path(workdir).expanduser()))
         if stored and stored.inventory is None and images.declared_groups is not None:
             # Runs of format 1 knew no near-copies, and their journals rest on the folds that this gave.
@@ -79,6 +86,8 @@ class Study(Experiment):
         counts = (
             f"{len(train)} training{held} and {len(test)} test" if len(test) else len(train) + len(validation)
         )
+        unlabelled = int((~train.is_labelled).sum())
+        dropped += f" {unlabelled} of them have no label." if unlabelled else ""
         named = NAMED_SETS.get(self.data.source)
         return {
             "source": self.data.source,
@@ -87,6 +96,7 @@ class Study(Experiment):
             "scale": self.data.scale,
             "train": len(train),
             "validation": len(validation),
+            "unlabelled": unlabelled,
             "dropped_copies": train.dropped,
             "skipped": train.skipped,
             "summary": f"{counts} images in "

@@ -24,7 +24,7 @@ _SYSTEM_NAMES = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 
 
 class Entry(NamedTuple):
-    """One labelled file. `name` is what reports call it. What the source does not give is `None`."""
+    """One file. `name` is what reports call it. A missing label is empty; all else missing is `None`."""
 
     file: Path
     name: str
@@ -32,6 +32,10 @@ class Entry(NamedTuple):
     split: str | None = None
     group: str | None = None
     quality: float | None = None
+
+
+def unlabelled_entries(files: Iterable[Path], root: Path) -> list[Entry]:
+    return [Entry(file, file.relative_to(root).as_posix(), "") for file in files]
 
 
 def is_video(path: Path) -> bool:

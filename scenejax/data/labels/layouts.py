@@ -4,12 +4,20 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-from scenejax.data.labels.folders import Entry, loose_files, media_files, subfolders, unify_spelling
+from scenejax.data.labels.folders import (
+    Entry,
+    loose_files,
+    media_files,
+    subfolders,
+    unify_spelling,
+    unlabelled_entries,
+)
 from scenejax.data.labels.levels import descent, require_class_level
 from scenejax.data.labels.partitions import is_filed_by_initial, list_by_initial
 from scenejax.data.labels.sidecars import find_label_tables, is_metadata, read_tables
 from scenejax.data.labels.spelling import (
     folded,
+    letters,
     names_unlabelled,
     single_label,
     splits_among,
@@ -18,7 +26,7 @@ from scenejax.errors import InputError, printable
 
 
 def list_folder(root: Path) -> list[Entry]:
-    """The labelled images and videos below a folder. Any that have no label are counted aloud."""
+    """The images and videos below a folder. Any that are left out are counted aloud."""
     tables = find_label_tables(root)
     listed: list[Entry] = []
     entries: list[Entry] = []
@@ -37,7 +45,9 @@ def list_folder(root: Path) -> list[Entry]:
     if table_fault and tables_decide:
         raise table_fault
     if folder_fault and "train" not in tabled:
-        raise folder_fault
+        if subfolders(top := descent(root)[-1]) or not any(loose_files(top)):
+            raise folder_fault
+        return unlabelled_entries(loose_files(top), root)
     if pair := _disagreement(entries, listed):
         if tables_decide:
             entries = [entry for entry in entries if entry.split not in {None, *tabled}]
@@ -53,7 +63,11 @@ def list_folder(root: Path) -> list[Entry]:
             entry for entry in listed if (entry.split or "train") not in splits and entry.file not in files
         ]
         entries += [entry._replace(split=entry.split or "train") for entry in added] if entries else added
-    if left_out := sorted(set(media_files(root)) - {entry.file for entry in entries}):
+    left_out = sorted(set(media_files(root)) - {entry.file for entry in entries})
+    # A table may list only those images of a pile that have a label so far.
+    piles = {entry.file.parent for entry in entries if entry.split is None}
+    entries += unlabelled_entries((file for file in left_out if file.parent in piles), root)
+    if left_out := [file for file in left_out if file.parent not in piles]:
         example = printable(left_out[0].relative_to(root).as_posix())
         count = f"{len(left_out)} file{'s' * (len(left_out) > 1)}"
         print(f"Left out {count} with no label or split, such as {example}.", file=sys.stderr)
@@ -95,13 +109,17 @@ def _list_split(folder: Path, split: str | None, root: Path) -> list[Entry]:
     if loose := list(loose_files(folder)):
         raise InputError(
             f"{len(loose)} images lie directly in {folder}, such as {loose[0].name!r}, and so have no class. "
-            "The layout is FOLDER/CLASS/image.jpg. If a table has their labels, give that table instead."
+            "The layout is FOLDER/CLASS/image.jpg. If a table has their labels, give that table instead. "
+            "If they have none, name the classes with --classes."
         )
     classes = subfolders(folder)
     require_class_level(folder, classes)
-    labels = {child: single_label(child.name.split(";"), f"The folder {child}") for child in classes}
+    labels = {
+        child: single_label(child.name.split(";"), f"The folder {child}") or child.name for child in classes
+    }
+    labels |= {child: "" for child in classes if letters(child.name) in ("unlabelled", "unlabeled")}
     entries = [
-        Entry(file, file.relative_to(root).as_posix(), label or child.name, split)
+        Entry(file, file.relative_to(root).as_posix(), label, split)
         for child, label in labels.items()
         for file in media_files(child, [root, folder])
     ]

@@ -42,17 +42,21 @@ def read_tables(tables: dict[Path, str | None], root: Path) -> list[Entry]:
     found: dict[Path, tuple[Path, Entry]] = {}
     for table, split in tables.items():
         try:
-            entries = read_table(table, split, root, guess=not is_metadata(table))
+            entries = read_table(table, split, root, guess=not is_metadata(table), needs_labels=True)
         except NoLabels:
             continue
         for entry in entries:
             earlier_table, earlier = found.setdefault(entry.file, (table, entry))
-            if folded(earlier.label) != folded(entry.label) or len({earlier.split, entry.split} - {None}) > 1:
+            labels = {folded(earlier.label), folded(entry.label)} - {""}
+            if len(labels) > 1 or len({earlier.split, entry.split} - {None}) > 1:
                 raise InputError(
                     f"{earlier_table} and {table} give {entry.name} different labels or splits. Correct one "
                     "of them, or give the table to use instead of the folder."
                 )
-            found[entry.file] = table, earlier._replace(split=earlier.split or entry.split)
+            found[entry.file] = (
+                table,
+                earlier._replace(label=earlier.label or entry.label, split=earlier.split or entry.split),
+            )
     top = descent(root)[-1]
     named = {top / name: split for name, split in splits_among(f.name for f in subfolders(top)).items()}
     entries = [

@@ -16,26 +16,31 @@ LABEL_WORDS = re.compile("metadata|labels?|classes|annotations?|ground.?truth", 
 
 
 def read_table(
-    table: Path, split: str | None = None, root: Path | None = None, guess: bool = True
+    table: Path,
+    split: str | None = None,
+    root: Path | None = None,
+    guess: bool = True,
+    needs_labels: bool = False,
 ) -> list[Entry]:
-    """The table's files in sorted order, each once.
+    """The table's files in sorted order, each once. A blank label stays blank.
 
     Args:
         table: The file. Its paths are relative to its folder.
         split: The split of the whole table, if its name or place gives one.
         root: The folder that the entries' names start from. The default is the table's.
         guess: The second of two columns is the label, whatever it is called.
+        needs_labels: Refuse a table whose labels are all blank.
     """
     rows = read_rows(table, guess)
     labels = _labels(rows, table)
+    if needs_labels and not any(labels):
+        raise NoLabels(f"{table} gives no labels.")
     has_splits, finder = any(row.get("split") for _, row in rows), FileFinder(table.parent)
     found: dict[Path, tuple[int, Entry]] = {}
     for (line, row), label in zip(rows, labels, strict=True):
         where = f"{table}, row {line}"
-        if not row["path"] or not label:
-            raise InputError(
-                f"{where} has no {'label' if row['path'] else 'path'}. Fill it in, or delete the row."
-            )
+        if not row["path"]:
+            raise InputError(f"{where} has no path. Fill it in, or delete the row.")
         own_split = _split(row["split"] or split or "train", where) if has_splits else split
         file = finder.find(row["path"], own_split or split_of_table(table), where)
         entry = Entry(
@@ -47,6 +52,9 @@ def read_table(
             _quality(row.get("quality", ""), where),
         )
         earlier_line, earlier = found.setdefault(file, (line, entry))
+        # A file may be listed once without a label, and again with one.
+        earlier, entry = (e._replace(label=e.label or earlier.label or label) for e in (earlier, entry))
+        found[file] = earlier_line, earlier
         for column in ("label", "split", "group"):
             if getattr(earlier, column) != getattr(entry, column):
                 raise InputError(
@@ -62,12 +70,12 @@ def split_of_table(table: Path) -> str | None:
 
 
 def _labels(rows: list[tuple[int, Row]], table: Path) -> list[str]:
-    """Each row's one class, in its most usual spelling."""
+    """Each row's one class, in its most usual spelling, or an empty text."""
     if not rows:
         raise NoLabels(f"{table} lists no files below its header.")
     cells = [row.get("label", row.get("tags", "")) for _, row in rows]
     if set(cells) <= {"", "-1"}:
-        raise NoLabels(f"{table}, row {rows[0][0]} has no label, and nor has any other row. Fill them in.")
+        return [""] * len(cells)
     # A class may have a comma or a space in its name, so these separate only what is a class elsewhere.
     separators = r"[,|\s]" if "tags" in rows[0][1] else "[,|]"
     known, labels = {"", *map(folded, cells)}, {}

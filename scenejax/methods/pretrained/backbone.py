@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.data.remembered import remembered
-from scenejax.methods.pretrained.trunks.catalog import TRUNKS, Trunk
+from scenejax.methods.pretrained.trunks.catalog import SIGLIP, TRUNKS, Trunk
 from scenejax.methods.pretrained.trunks.winograd import for_this_device
 from scenejax.methods.pretrained.weights import TRUNK_VERSION, in_precision, load_weights, trunk_batch_size
 from scenejax.stages.base import Info, Shape, Stage, require_images
@@ -62,7 +62,8 @@ class _Taps:
                 # A few tokens of a transformer's inner layers are huge, and would be all of the mean.
                 output = jax.nn.standardize(output)
             positions = self.trunk.positions(output)
-            pooled = [positions.mean(1), positions.max(1), *([output[:, 0]] * self.trunk.has_class_token)]
+            first = output[:, 0] if output.ndim == 3 else jnp.zeros_like(positions[:, 0])
+            pooled = [positions.mean(1), positions.max(1), *([first] * self.trunk.has_class_token)]
             padding = outputs[-1].shape[-1] - output.shape[-1]
             taps.append(jnp.pad(jnp.stack(pooled, 1), [(0, 0), (0, 0), (0, padding)]))
         return jnp.stack(taps, 1)
@@ -78,11 +79,12 @@ class Backbone(Stage):
     "Backbone(name='densenet201', layers=(-1, -2), pooling='mean+max')"
 
     Attributes:
-        name: "densenet201", "vgg16", "resnet18", "resnet50", "vit_b16", "swin_t", "dinov2_small" or
-            "dinov2_base".
+        name: "densenet201", "vgg16", "resnet18", "resnet50", "vit_b16", "swin_t", "dinov2_small",
+            "dinov2_base" or "siglip2_base".
         layers: Which blocks to read: −1 is the last, and at most the last six are on offer.
         pooling: "mean", "max" or, for ViT and DINOv2, "class"; or several joined by "+". `None` is
-            "class+mean" where there is a class token, and else "mean".
+            "class+mean" where there is a class token, and else "mean". SigLIP's "class" is its embedding of
+            the image, which only its last layer has.
         flips: Average over the mirror image too.
         turns: Average over this many quarter turns, from 1 to 4, for images that have no up.
         weight: Scales each pooled vector to equal length, and all of them to this length, for `concat`.
@@ -118,6 +120,7 @@ class Backbone(Stage):
         require(
             self, "pooling", set(self._poolings) <= set(taps.poolings), f"made of {', '.join(taps.poolings)}"
         )
+        require(self, "layers", bool(self._parts), "-1 for SigLIP's class token")
 
     @property
     def _views(self) -> list[_Taps]:
@@ -131,6 +134,12 @@ class Backbone(Stage):
     @property
     def _poolings(self) -> list[str]:
         return str(self.pooling or ("class+mean" if TRUNKS[self.name].has_class_token else "mean")).split("+")
+
+    @property
+    def _parts(self) -> list[tuple[int, str]]:
+        """Each layer with each pooling that it has."""
+        pairs = [(layer, pooling) for layer in self.layers for pooling in self._poolings]
+        return [pair for pair in pairs if self.name != SIGLIP or pair[0] == -1 or pair[1] != "class"]
 
     def suited_to(self, shape: Shape) -> Self:
         require_images(self, shape)
@@ -159,9 +168,7 @@ class Backbone(Stage):
         """The chosen layers and poolings, side by side."""
         poolings, widths = self._views[0].poolings, TRUNKS[self.name].widths
         chosen = [
-            taps[:, -1 - layer, poolings.index(pooling), : widths[layer]]
-            for layer in self.layers
-            for pooling in self._poolings
+            taps[:, -1 - layer, poolings.index(pooling), : widths[layer]] for layer, pooling in self._parts
         ]
         return taps.__array_namespace__().concat(chosen, axis=1)
 
@@ -169,7 +176,7 @@ class Backbone(Stage):
         if self.weight is None:
             return features
         xp, widths = features.__array_namespace__(), TRUNKS[self.name].widths
-        ends = np.cumsum([widths[layer] for layer in self.layers for _ in self._poolings])
+        ends = np.cumsum([widths[layer] for layer, _ in self._parts])
         parts = xp.split(features, ends[:-1], 1)
         lengths = [xp.sqrt((part * part).sum(1) * len(parts) + 1e-12) for part in parts]
         return xp.concat(

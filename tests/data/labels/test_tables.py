@@ -53,7 +53,6 @@ def test_a_table_as_people_save_it_gives_the_same_data(variant, folder):
     ("content", "message"),
     [
         ("path,label\nNA/00.png,a\n\nNA\\00.png,b\n", "'a' in row 2 and 'b' in row 4"),
-        ("path,label\nNA/00.png,\n", "row 2 has no label"),
         ("path,label\nNA/00.png,a,b\n", "row 2 has more cells"),
         ("path,label,split\nNA/00.png,a,holdout\n", "row 2 has the split 'holdout'"),
         ("path,label,quality\nNA/00.png,a,good\n", "row 2 has the quality 'good'"),

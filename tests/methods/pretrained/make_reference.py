@@ -1,4 +1,4 @@
-"""Writes reference.json from timm, and prints how far our float32 features are from all of timm's.
+"""Writes reference.json from timm and transformers, and prints how far our features are from theirs.
 
 Run from the checkout, with the bench extra installed: python -m tests.methods.pretrained.make_reference
 """
@@ -12,9 +12,10 @@ from PIL import Image
 from skimage import data
 
 import scenejax as sj
-from scenejax.methods.pretrained.trunks.catalog import TRUNKS
+from scenejax.methods.pretrained.trunks.catalog import SIGLIP, TRUNKS
 
 KEPT = 24
+TEXTS = ["a photo of a cat.", "an aerial photo of a car park, 森林."]
 
 
 def photos():
@@ -48,15 +49,34 @@ def timm_features(name):
     return output.mean((1, 2) if name == "swin_t" else (2, 3))
 
 
+def siglip_embeddings():
+    """Of the photos, with the mean of their tokens; and of the texts, at unit length."""
+    import torch
+    from transformers import AutoTokenizer, SiglipModel
+
+    source = {"pretrained_model_name_or_path": TRUNKS[SIGLIP].repository, "revision": TRUNKS[SIGLIP].revision}
+    model, tokenizer = SiglipModel.from_pretrained(**source).eval(), AutoTokenizer.from_pretrained(**source)
+    ids = tokenizer(TEXTS, padding="max_length", max_length=64, return_tensors="pt").input_ids
+    with torch.inference_mode():
+        seen = model.vision_model(torch.tensor(photos() * 2 - 1).permute(0, 3, 1, 2))
+        read = torch.nn.functional.normalize(model.text_model(ids).pooler_output)
+    return torch.cat([seen.pooler_output, seen.last_hidden_state.mean(1)], 1).numpy(), read.numpy()
+
+
+def rounded(features):
+    return [[float(f"{value:.7g}") for value in row] for row in some_of(features)]
+
+
 if __name__ == "__main__":
-    reference = {}
+    images, texts = siglip_embeddings()
+    reference = {"texts": rounded(texts)}
     for name in TRUNKS:
-        expected = timm_features(name)
+        expected = images if name == SIGLIP else timm_features(name)
         errors = [
             np.linalg.norm(our_features(name, p) - expected) / np.linalg.norm(expected)
             for p in ("float32", "bfloat16")
         ]
         print(f"{name}: relative error {errors[0]:.1e} in float32, {errors[1]:.1e} in bfloat16", flush=True)
-        reference[name] = [[float(f"{value:.7g}") for value in row] for row in some_of(expected)]
+        reference[name] = rounded(expected)
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(rows)}" for name, rows in reference.items())
     Path(__file__).with_name("reference.json").write_text(f"{{\n{lines}\n}}\n")

@@ -152,7 +152,7 @@ def test_missing_and_damaged_weights_say_what_to_do(tmp_path, hub_weights):
     (tmp_path / "model.safetensors").write_bytes(hub_weights("resnet18").read_bytes()[:100_000])
     with pytest.raises(sj.InputError, match=r"damaged.*Delete"):
         replace(SMALL, weights=tmp_path).fit(KEY, None)
-    with pytest.raises(sj.InputError, match="is not timm's resnet50"):
+    with pytest.raises(sj.InputError, match="does not hold resnet50"):
         sj.Backbone("resnet50", weights=hub_weights("resnet18")).fit(KEY, None)
 
 

@@ -6,11 +6,12 @@ import jax
 import numpy as np
 import pytest
 
-from scenejax.methods.pretrained.trunks.catalog import TRUNKS
+from scenejax.methods.pretrained import text
+from scenejax.methods.pretrained.trunks.catalog import SIGLIP, TRUNKS
 from scenejax.methods.pretrained.trunks.conversion import weight_shapes
 from scenejax.methods.pretrained.trunks.winograd import kernel_of, transform_kernel, winograd_conv
 from scenejax.ops.conv import conv
-from tests.methods.pretrained.make_reference import our_features, some_of
+from tests.methods.pretrained.make_reference import TEXTS, our_features, some_of
 
 REFERENCE = json.loads(Path(__file__).with_name("reference.json").read_text())
 LARGE = ("vgg16", "vit_b16", "dinov2_base")
@@ -21,7 +22,7 @@ def relative_error(features, name):
 
 
 @pytest.mark.parametrize("name", TRUNKS)
-def test_float32_features_match_timm(name, hub_weights):
+def test_float32_features_match_the_reference(name, hub_weights):
     if name in LARGE and not os.environ.get("SCENEJAX_TEST_LARGE"):
         pytest.skip("its weights are over 300 MB; set SCENEJAX_TEST_LARGE=1 to download them")
     hub_weights(name)
@@ -32,6 +33,13 @@ def test_float32_features_match_timm(name, hub_weights):
 def test_bfloat16_features_are_close(name, hub_weights):
     hub_weights(name)
     assert 1e-4 < relative_error(our_features(name, "bfloat16"), name) < 3e-2
+
+
+def test_texts_match_the_reference_and_then_need_no_tower(hub_weights, monkeypatch):
+    hub_weights(SIGLIP)
+    assert relative_error(text.embed_texts(TEXTS), "texts") < 1e-4
+    monkeypatch.setattr(text, "_tower", None)
+    assert relative_error(text.embed_texts([words.upper() for words in TEXTS]), "texts") < 1e-4
 
 
 def test_vgg_has_its_published_size():

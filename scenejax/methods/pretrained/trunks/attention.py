@@ -6,7 +6,7 @@ from jaxtyping import Array, Float
 
 from scenejax.ops.forms import uses_cpu_forms
 
-Heads = Float[Array, "*heads tokens width"]
+Heads = Float[Array, "*heads _tokens width"]
 
 
 def attention(queries: Heads, keys: Heads, values: Heads, bias: Array | None = None) -> Heads:

@@ -1,7 +1,8 @@
 """The backbones by name, and running a range of one's blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -9,9 +10,11 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from scenejax.methods.pretrained.trunks.convolutional import densenet, resnet, vgg16
+from scenejax.methods.pretrained.trunks.siglip import Reader, image_tower, tower_reader
 from scenejax.methods.pretrained.trunks.transformers import swin, vit
 from scenejax.ops.resample import resize
 
+SIGLIP = "siglip2_base"
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _CENTRED = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
 
@@ -27,6 +30,8 @@ class Trunk:
         multiple: Its input's side must be a multiple of this.
         normalisation: The mean and the deviation of red, green and blue.
         has_class_token: Its outputs are tokens, the first of which stands for the image. Otherwise, maps.
+            SigLIP's last block alone gives such tokens.
+        renamed: Makes a reader of its file take timm's names for the tensors.
     """
 
     blocks: tuple[nn.Module, ...]
@@ -36,6 +41,7 @@ class Trunk:
     multiple: int = 32
     normalisation: tuple[tuple[float, ...], tuple[float, ...]] = _IMAGENET
     has_class_token: bool = False
+    renamed: Callable[[Reader], Reader] = lambda read: read
 
     @property
     def widths(self) -> list[int]:
@@ -56,7 +62,7 @@ class Trunk:
 
     def positions(self, output: Array) -> Float[Array, "n positions c"]:
         """A block's output for each place in the image."""
-        return output[:, 1:] if self.has_class_token else output.reshape(len(output), -1, output.shape[-1])
+        return output[:, 1:] if output.ndim == 3 else output.reshape(len(output), -1, output.shape[-1])
 
 
 TRUNKS = {
@@ -110,5 +116,15 @@ TRUNKS = {
         gigaflops=46,
         multiple=14,
         has_class_token=True,
+    ),
+    SIGLIP: Trunk(
+        image_tower(),
+        "google/siglip2-base-patch16-224",
+        "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+        gigaflops=35,
+        multiple=16,
+        normalisation=_CENTRED,
+        has_class_token=True,
+        renamed=partial(tower_reader, "vision_model"),
     ),
 }

@@ -1,7 +1,6 @@
 """From timm's tensors to a trunk's weights: transposed, with norms and scales folded in."""
 
 import math
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -9,10 +8,8 @@ import numpy as np
 from jaxtyping import PyTree
 
 from scenejax.methods.pretrained.trunks.catalog import Trunk
+from scenejax.methods.pretrained.trunks.siglip import Reader
 from scenejax.ops.resample import resize
-
-# Gives a tensor by name, or `None` if the file has none.
-Reader = Callable[[str], np.ndarray | None]
 
 _BATCH_NORM_EPSILON = 1e-5
 
@@ -26,8 +23,8 @@ def weight_shapes(trunk: Trunk, size: int) -> list[PyTree]:
     return shapes
 
 
-def convert(trunk: Trunk, size: int, read: Reader) -> list[PyTree]:
-    """Float32 weights. A tensor that is missing or misshapen raises `ValueError`."""
+def convert(shapes: list[PyTree], read: Reader) -> list[PyTree]:
+    """Float32 weights of these shapes. A tensor that is missing or misshapen raises `ValueError`."""
 
     def need(name: str) -> np.ndarray:
         if (tensor := read(name)) is None:
@@ -60,13 +57,16 @@ def convert(trunk: Trunk, size: int, read: Reader) -> list[PyTree]:
             raise ValueError(f"its {path[1].key!r} is not finite numbers of shape {target.shape}")
         return np.ascontiguousarray(value, np.float32)
 
-    return jax.tree.map_with_path(fill, weight_shapes(trunk, size))
+    return jax.tree.map_with_path(fill, shapes)
 
 
 def _resize_positions(embedding: np.ndarray, tokens: int) -> np.ndarray:
-    old, new = math.isqrt(embedding.shape[1] - 1), math.isqrt(tokens - 1)
-    grid = resize(jnp.asarray(embedding[:, 1:].reshape(1, old, old, -1)), new, new)
-    return np.concatenate([embedding[:, :1], np.reshape(grid, (1, new * new, -1))], 1)
+    if embedding.shape[1] == tokens:
+        return embedding
+    old, new = math.isqrt(embedding.shape[1]), math.isqrt(tokens)
+    leading, grid = np.split(embedding, [tokens - new**2], 1)  # A class token has no place in the grid.
+    grid = np.asarray(resize(jnp.asarray(grid.reshape(1, old, old, -1)), new, new))
+    return np.concatenate([leading, grid.reshape(1, new * new, -1)], 1)
 
 
 def in_half_precision(weights: PyTree) -> PyTree:

@@ -20,24 +20,38 @@ _VIT_EPSILON, _SWIN_EPSILON = 1e-6, 1e-5
 _VIT_HEAD, _SWIN_HEAD = 64, 32
 
 
-def _attend(qkv: Float[Array, "... tokens qkv"], head_width: int, bias: Array | None = None) -> Array:
+def attend(qkv: Float[Array, "... tokens qkv"], head_width: int, bias: Array | None = None) -> Array:
     split = qkv.reshape(*qkv.shape[:-1], 3, -1, head_width)
     queries, keys, values = (split[..., part, :, :].swapaxes(-2, -3) for part in range(3))
     mixed = attention(queries * head_width**-0.5, keys, values, bias)
     return mixed.swapaxes(-2, -3).reshape(*qkv.shape[:-1], -1)
 
 
-def _encode(
-    x: Array, at: str, attend: Callable[[Array], Array], epsilon: float, scaled: bool = False
+def _exact_gelu(x: Array) -> Array:
+    return 0.5 * x * (1 + jax.lax.erf(x * 2**-0.5))
+
+
+def perceptron(x: Array, at: str, epsilon: float, gelu: Callable[[Array], Array], scale: str = "") -> Array:
+    """A pre-norm residual layer of two dense ones, inside the calling module."""
+    y = Linear(4 * x.shape[-1], name=f"{at}.mlp.fc1")(nn.LayerNorm(epsilon, name=f"{at}.norm2")(x))
+    return x + Linear(x.shape[-1], name=f"{at}.mlp.fc2{scale}")(gelu(y))
+
+
+def encode(
+    x: Array,
+    at: str,
+    mix: Callable[[Array], Array],
+    epsilon: float,
+    scaled: bool = False,
+    gelu: Callable[[Array], Array] = _exact_gelu,
 ) -> Array:
     """One pre-norm layer of attention and a two-layer perceptron, inside the calling module."""
     width = x.shape[-1]
     first_scale, second_scale = (f"+{at}.ls{i}" if scaled else "" for i in (1, 2))
-    y = attend(Linear(3 * width, name=f"{at}.attn.qkv")(nn.LayerNorm(epsilon, name=f"{at}.norm1")(x)))
-    x += Linear(width, name=f"{at}.attn.proj{first_scale}")(y)
-    y = Linear(4 * width, name=f"{at}.mlp.fc1")(nn.LayerNorm(epsilon, name=f"{at}.norm2")(x))
-    gelu = 0.5 * y * (1 + jax.lax.erf(y * 2**-0.5))
-    return x + Linear(width, name=f"{at}.mlp.fc2{second_scale}")(gelu)
+    y = mix(Linear(3 * width, name=f"{at}.attn.qkv")(nn.LayerNorm(epsilon, name=f"{at}.norm1")(x)))
+    return perceptron(
+        x + Linear(width, name=f"{at}.attn.proj{first_scale}")(y), at, epsilon, gelu, second_scale
+    )
 
 
 class ViTStem(nn.Module):
@@ -64,9 +78,7 @@ class ViTBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: Tokens) -> Tokens:
-        x = _encode(
-            x, f"blocks.{self.number}", lambda qkv: _attend(qkv, _VIT_HEAD), _VIT_EPSILON, self.scaled
-        )
+        x = encode(x, f"blocks.{self.number}", lambda qkv: attend(qkv, _VIT_HEAD), _VIT_EPSILON, self.scaled)
         return nn.LayerNorm(_VIT_EPSILON, name="norm")(x) if self.is_last else x
 
 
@@ -90,7 +102,7 @@ def _attend_in_windows(qkv: Maps, table: Float[Array, "offsets heads"], shift: i
         wrapped = np.arange(side) >= side - shift
         regions = _to_windows((2 * wrapped[:, None] + wrapped)[None, ..., None])[0, ..., 0]
         bias = bias + np.where(regions[:, :, None] == regions[:, None], 0, -100).astype(np.float32)[:, None]
-    mixed = _attend(jnp.asarray(_to_windows(jnp.roll(qkv, (-shift, -shift), (1, 2)))), _SWIN_HEAD, bias)
+    mixed = attend(jnp.asarray(_to_windows(jnp.roll(qkv, (-shift, -shift), (1, 2)))), _SWIN_HEAD, bias)
     squares = mixed.reshape(n, side // WINDOW, side // WINDOW, WINDOW, WINDOW, -1).swapaxes(2, 3)
     return jnp.roll(squares.reshape(n, side, side, -1), (shift, shift), (1, 2))
 
@@ -119,7 +131,7 @@ class SwinBlock(nn.Module):
             shift, name = WINDOW // 2 if layer % 2 and x.shape[1] > WINDOW else 0, f"{at}.blocks.{layer}"
             shape = ((2 * WINDOW - 1) ** 2, width // _SWIN_HEAD)
             table = self.param(f"{name}.attn.relative_position_bias_table", unset, shape)
-            x = _encode(x, name, partial(_attend_in_windows, table=table, shift=shift), _SWIN_EPSILON)
+            x = encode(x, name, partial(_attend_in_windows, table=table, shift=shift), _SWIN_EPSILON)
         return nn.LayerNorm(_SWIN_EPSILON, name="norm")(x) if self.is_last else x
 
 
