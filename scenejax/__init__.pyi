@@ -3,6 +3,7 @@ from . import ops as ops
 from . import swarm as swarm
 from .apps.compare_restorers.comparison import compare_restorers as compare_restorers
 from .apps.compare_restorers.grid import QualityGrid as QualityGrid
+from .apps.label.server import LabellingPage as LabellingPage
 from .data.dataset import Data as Data
 from .data.task import Tags as Tags
 from .data.task import Task as Task

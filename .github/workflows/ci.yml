@@ -22,3 +22,4 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+      - run: .venv/bin/python -m pytest -n auto -m slow

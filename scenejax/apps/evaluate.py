@@ -13,12 +13,15 @@ from scenejax.data.sources import load as load_data
 from scenejax.data.splits import given_test, require_classes
 from scenejax.model.evaluation import Evaluation, calibration_error
 from scenejax.model.fitted import Model
+from scenejax.model.heat import heat_of_pixels
 from scenejax.model.predictions import Predictions
 from scenejax.model.storage import load, model_digest
-from scenejax.report.page import Example
 from scenejax.report.scored import scored_page, scored_table
+from scenejax.report.words import model_in_words
 
 SHOWN = 12
+# A heat map costs a pass for each place, so the report has a few coarse ones.
+_EXPLAINED, _HEAT_PLACES = 2, 4
 
 
 @dataclass(frozen=True)
@@ -51,17 +54,15 @@ class Scoring(Experiment):
 
         def work(folder: Path) -> Outcome:
             started = time.monotonic()
-            results, mistakes = scored(model, model.assess(test), test, "given test split")
-            return results | {"seconds": time.monotonic() - started, "data": facts}, partial(
-                scored_page, mistakes=mistakes
-            )
+            results, page = scored(model, model.assess(test), test, "given test split")
+            return results | {"seconds": time.monotonic() - started, "data": facts}, page
 
         return self.in_run_folder(
             workdir, {"model": model_digest(self.model), "test": test.digest}, work, began
         )
 
 
-def scored(model: Model, answers: Predictions, test: Data, how: str) -> tuple[Results, list[Example]]:
+def scored(model: Model, answers: Predictions, test: Data, how: str) -> tuple[Results, partial[str]]:
     evaluation, sure = Evaluation(model.classes, test.labels, answers.probabilities), ~answers.unsure
     trust = {
         "estimated_by": how,
@@ -69,5 +70,15 @@ def scored(model: Model, answers: Predictions, test: Data, how: str) -> tuple[Re
         "unsure": float(answers.unsure.mean()),
         "accuracy_when_sure": float(evaluation.correct[sure].mean()) if sure.any() else None,
     }
-    results = {"test": evaluation.to_json() | trust, "stages": model.description}
-    return results, examples(evaluation, test, evaluation.mistakes(SHOWN))
+    mistakes, right = examples(evaluation, test, evaluation.mistakes(SHOWN)), test.take(evaluation.correct)
+    typical = examples(evaluation, test, test.rows_of(right.sample(_EXPLAINED)))
+    explained = [
+        (one, heat_of_pixels(model, one.image, one.prediction, _HEAT_PLACES))
+        for one in [*typical, *mistakes[:_EXPLAINED]]
+    ]
+    results = {"test": evaluation.to_json() | trust, **model_facts(model)}
+    return results, partial(scored_page, mistakes=mistakes, explained=explained)
+
+
+def model_facts(model: Model) -> Results:
+    return {"model": model_in_words(model), "stages": model.description}

@@ -37,3 +37,13 @@ def text_cell(text: str) -> str:
 def path_cell(path: str) -> str:
     """As `text_cell`, but it still names the same file."""
     return "./" * path.lstrip().startswith(_FORMULA_STARTS) + printable(path)
+
+
+def as_seen_from(folder: Path, file: Path) -> str:
+    """A path for a table in `folder`. A table above its images can then be moved with them."""
+    return file.as_posix().removeprefix(folder.as_posix().rstrip("/") + "/")
+
+
+def encoding_to_keep(content: bytes, text: str) -> str:
+    """Excel needs a byte order mark to take a file that it saved in another encoding for UTF-8."""
+    return "utf-8" if content == text.encode() else "utf-8-sig"

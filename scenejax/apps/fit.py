@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from scenejax.apps.evaluate import SHOWN, scored
+from scenejax.apps.evaluate import SHOWN, model_facts, scored
 from scenejax.apps.runs.experiment import Outcome, Results
 from scenejax.apps.runs.study import Parts, Study, examples
 from scenejax.data.dataset import Data
@@ -29,7 +29,7 @@ from scenejax.model.storage import save
 from scenejax.recipes.few_labels import label_counts
 from scenejax.recipes.methods import FROZEN_METHODS, METHODS, backbone_names, require_few_label_method, train
 from scenejax.report.page import Example
-from scenejax.report.scored import MOST_LISTED_CLASSES, scored_page, scored_table
+from scenejax.report.scored import MOST_LISTED_CLASSES, scored_table
 from scenejax.report.unscored import Guess, ShownClass, unscored_page, unscored_table
 from scenejax.stages.head import Head
 from scenejax.stages.settings import require_known
@@ -109,6 +109,7 @@ class FitStudy(Study):
             "seconds": time.monotonic() - began,
             "method": self.method,
             "labels": int(data.with_validation_joined().is_labelled.sum()),
+            "unlabelled_from": self.unlabelled,
             "checks": [finding._asdict() for finding in findings],
             **({"few_labels": facts} if model.head.takes_unlabelled else {}),
             **({"search": found.to_json()} if found else {}),
@@ -127,15 +128,15 @@ def _tested(key: PRNGKeyArray, model: Model, features: Data, images: Data, parts
         return None
     if len(parts.test):
         how = "given test split" if given_test(images).any() else "held-out images"
-        results, mistakes = scored(model, model.assess(parts.test), parts.test, how)
+        results, page = scored(model, model.assess(parts.test), parts.test, how)
     else:
-        results, mistakes = scored(model, checked.answers, shown, "cross-validation")
+        results, page = scored(model, checked.answers, shown, "cross-validation")
         unscored = [name for name, count in zip(model.classes, label_counts(shown), strict=True) if not count]
         results["test"] |= {"folds": checked.folds, "unscored_classes": unscored}
     results["doubted_labels"] = [
         {"name": e.name, "label": e.truth, "looks_like": e.prediction} for e in doubted
     ]
-    return results, partial(scored_page, mistakes=mistakes, doubted=doubted)
+    return results, partial(page, doubted=doubted)
 
 
 def _guessed(model: Model, features: Data, images: Data) -> Outcome:
@@ -156,7 +157,7 @@ def _guessed(model: Model, features: Data, images: Data) -> Outcome:
         ShownClass(name, guesses(rows[:_GUESSES_SHOWN]), guesses(rows[_GUESSES_SHOWN:][-_GUESSES_SHOWN:]))
         for name, rows in list(members.items())[: MOST_LISTED_CLASSES * bool(len(pool))]
     ]
-    results = {"guessed": {name: len(rows) for name, rows in members.items()}, "stages": model.description}
+    results = {"guessed": {name: len(rows) for name, rows in members.items()}, **model_facts(model)}
     return results, partial(unscored_page, shown=shown)
 
 

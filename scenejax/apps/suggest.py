@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from scenejax.apps.files import path_cell, text_cell
+from scenejax.apps.files import as_seen_from, encoding_to_keep, path_cell, text_cell
 from scenejax.apps.own_file import is_replaceable, put_in_place
 from scenejax.data.dataset import Data
 from scenejax.data.images.bands import BandsLike
@@ -69,7 +69,7 @@ def write_suggestions(
             "`scenejax keyframes`."
         )
     cells = [
-        (path_cell(_as_seen_from(out.parent, Path(path))), "", text_cell(guess))
+        (path_cell(as_seen_from(out.parent, Path(path))), "", text_cell(guess))
         for path, guess in zip(found.paths, found.guesses, strict=True)
     ]
     _write(out, cells)
@@ -112,11 +112,6 @@ def _with_listed(data: Data, listed: dict[Path, str], fixed_classes: bool) -> tu
     return data.with_labels(list(labels), [spelled[label] for label in labels.values()]), seen
 
 
-def _as_seen_from(folder: Path, file: Path) -> str:
-    """A table above its images can be moved with them."""
-    return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
-
-
 def _write(out: Path, cells: list[tuple[str, str, str]]) -> None:
     added = io.StringIO()
     if _is_fresh(out):
@@ -128,7 +123,6 @@ def _write(out: Path, cells: list[tuple[str, str, str]]) -> None:
     text = read_text(out)  # Read again, since the user may have gone on labelling.
     ending = "\r\n" if "\r\n" in text else "\n"
     csv.writer(added, delimiter=_separator(out, text), lineterminator=ending).writerows(cells)
-    # Excel needs a byte order mark to take a file that it saved in another encoding for UTF-8.
-    encoding = "utf-8" if out.read_bytes() == text.encode() else "utf-8-sig"
+    encoding = encoding_to_keep(out.read_bytes(), text)
     with replacing_file(out, binary=True) as file:
         file.write((text + ending * (not text.endswith("\n")) + added.getvalue()).encode(encoding))

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from scenejax.cli.running import FAULT, complain, entry_point, run_and_tell
+from scenejax.cli.running import FAULT, complain, end_now, entry_point, run_and_tell, wait_for_interrupt
 
 app = typer.Typer(
     help="Classify scene images, above all poor ones with few labels.",
@@ -133,11 +133,44 @@ def suggest(
 
 
 @app.command()
+def label(
+    path: Annotated[str, Argument(metavar="PATH", help="A folder of images or videos, or a table.")],
+    out: Annotated[
+        Path,
+        Option(metavar="FILE.csv", help="The table that keeps the labels. One that exists is continued."),
+    ],
+    classes: Classes = None,
+    about: About = None,
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any port that is free.")] = 0,
+    bands: Bands = None,
+) -> None:
+    """Label images on a page in your browser, with a model's help, and sort them into folders."""
+    with entry_point("Run the same command to go on."):
+        from scenejax.apps.label.server import LabellingPage
+
+        page = LabellingPage(path, out, classes=classes, about=about, port=port, bands=bands)
+        print(f"Open this address in your browser:\n\n  {page.address}\n")
+        print(f"Each label is saved in {out} at once. Press Ctrl-C here when you are done.", flush=True)
+        wait_for_interrupt()
+        page.stop_serving()
+        end_now(f"\nStopped. Your labels are in {out}. Run the same command to go on.")
+
+
+@app.command()
 def predict(
     model: ModelFolder,
     paths: Annotated[list[str], Argument(metavar="PATH...", help="Images, videos, or folders of them.")],
     out: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write here instead of the terminal.")
+    ] = None,
+    top: Annotated[
+        int, Option(metavar="K", min=1, help="List the K likeliest classes, with their probabilities.")
+    ] = 1,
+    sort_into: Annotated[
+        Path | None, Option(metavar="DIR", help="Copy the files into class folders, with unsure ones apart.")
+    ] = None,
+    explain: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a heat map for each image. This is 50 times as slow.")
     ] = None,
     interval: Interval = 2.0,
 ) -> None:
@@ -148,7 +181,8 @@ def predict(
 
         if not (loaded := load(model)).is_calibrated:
             complain("This model has no held-out predictions, so its confidences are not calibrated.")
-        _end(write_rows(label_files(loaded, paths, interval), out))
+        top = min(top, len(loaded.classes))
+        _end(write_rows(label_files(loaded, paths, interval, top, sort_into, explain), out, top))
 
 
 @app.command()

@@ -6,15 +6,17 @@ import os
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from scenejax.errors import InputError, printable
-from scenejax.runtime.cache import cache_root, enable_compilation_cache
+from scenejax.runtime.cache import enable_compilation_cache
 from scenejax.runtime.disk import is_disk_full
+from scenejax.runtime.messages import in_words
 
 if TYPE_CHECKING:
     from scenejax.apps.runs.experiment import Experiment
@@ -24,18 +26,6 @@ FAULT, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 def complain(message: object) -> None:
     print(*map(printable, str(message).split("\n")), sep="\n", file=sys.stderr)
-
-
-def _in_words(error: Exception) -> str:
-    if not isinstance(error, OSError) or not error.strerror:
-        return str(error)
-    if not is_disk_full(error):
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    place, advice = error.filename or "the output", "Free some space"
-    if Path(place).is_relative_to(cache_root()):
-        place = f"the cache {cache_root()}"
-        advice = "Free some space, run `scenejax cache --clear`, or set SCENEJAX_CACHE to another folder"
-    return f"Cannot write {place}, as the disk is full ({error.strerror}). {advice}. Then try again."
 
 
 def _repeat_lost_interrupt(lost: Any) -> None:
@@ -66,7 +56,7 @@ def entry_point(
     except BrokenPipeError:
         os._exit(FAULT)  # The reader has all that it wants, and a normal exit would write again.
     except (InputError, OSError) as error:
-        complain(f"Error: {_in_words(error)}")
+        complain(f"Error: {in_words(error)}")
         if is_disk_full(error):
             earlier_hook = sys.unraisablehook  # Writes may go on failing until the process has ended.
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAULT)
@@ -75,6 +65,18 @@ def entry_point(
         sys.exit(INTERRUPTED)
     finally:
         sys.unraisablehook = earlier_hook
+
+
+def wait_for_interrupt() -> None:
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(60)
+
+
+def end_now(message: str) -> NoReturn:
+    """A normal exit would wait for JAX's work in other threads, or crash in the middle of it."""
+    print(message, flush=True)
+    os._exit(0)
 
 
 def run_and_tell(experiment: "Experiment", folder: Path) -> None:

@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,14 +19,23 @@ def _address(kind: str, content: io.BytesIO) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
 
 
-def figure_address(figure: Any) -> str:
-    """A Matplotlib figure as SVG. Its text stays text, so the browser's fonts draw names in any script."""
+def _save(figure: Any, target: io.BytesIO | Path, **options: Any) -> None:
     import matplotlib  # Slow to import.
 
-    content = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(content, format="svg", metadata={"Creator": None, "Date": None, "Type": None})
+        figure.savefig(target, **options)
+
+
+def save_png(figure: Any, file: Path) -> None:
+    _save(figure, file, format="png", dpi=120)
+
+
+def figure_address(figure: Any) -> str:
+    """A Matplotlib figure as SVG. Its text stays text, so the browser's fonts draw names in any script."""
+    _save(
+        figure, content := io.BytesIO(), format="svg", metadata={"Creator": None, "Date": None, "Type": None}
+    )
     return _address("svg+xml", content)
 
 

@@ -72,8 +72,9 @@ def convergence_figure(every_trial: Sequence[Mapping[str, Any]]) -> Figure:
 def heat_figure(image: np.ndarray, values: np.ndarray, label: str) -> Figure:
     """The image, and beside it the regions that speak for the label in red, and against it in blue."""
     figure = Figure(figsize=(6.4, 3.5), layout="constrained")
-    for axes in (pair := figure.subplots(1, 2)):
-        axes.imshow(image.squeeze(), cmap="gray", vmin=0, vmax=255)
+    # Under the map the image is grey, or its own reds and blues would be taken for heat.
+    for axes, shown in zip(pair := figure.subplots(1, 2), (image.squeeze(), image.mean(2)), strict=True):
+        axes.imshow(shown, cmap="gray", vmin=0, vmax=255)
         axes.set_axis_off()
     most = np.abs(values).max() or 1
     pair[1].imshow(values, cmap="RdBu_r", vmin=-most, vmax=most, alpha=0.55)

@@ -41,10 +41,16 @@ def heat_map(model: Model, image: ImageLike, label: str | None = None) -> HeatMa
     >>> sj.heat_map(model, images[0]).values.shape
     (32, 32)
     """
-    pixels = np.asarray(model.preparation(image))
-    at = np.linspace(0, _PLACES - 1, len(pixels))
+    return heat_of_pixels(model, np.asarray(model.preparation(image)), label, _PLACES)
+
+
+def heat_of_pixels(
+    model: Model, pixels: UInt8[np.ndarray, "size size channels"], label: str | None, places: int
+) -> HeatMap:
+    """For an image that is prepared already, with `places` × `places` regions."""
+    at = np.linspace(0, places - 1, len(pixels))
     # Soft edges add no gradients of their own for a model to react to.
-    bells = np.clip(1.8 - 1.4 * np.abs(at - np.arange(_PLACES)[:, None]), 0, 1)
+    bells = np.clip(1.8 - 1.4 * np.abs(at - np.arange(places)[:, None]), 0, 1)
     masks = np.einsum("ay,bx->abyx", bells, bells).reshape(-1, *pixels.shape[:2])
     hidden = pixels + masks[..., None] * (pixels.mean((0, 1)) - pixels)
     scores = model.scores(Data.unlabelled(np.concatenate([pixels[None], np.round(hidden).astype(np.uint8)])))

@@ -49,6 +49,13 @@ def timeline(
     model: Model, video: str | os.PathLike, *, interval: float = LONGEST_INTERVAL, smooth: bool = True
 ) -> list[Segment]:
     """Segments that cover the video. It streams: only each keyframe's probabilities are kept."""
+    return [segment for segment, _ in scored_timeline(model, video, interval, smooth)]
+
+
+def scored_timeline(
+    model: Model, video: str | os.PathLike, interval: float, smooth: bool = True
+) -> list[tuple[Segment, Float[np.ndarray, " classes"]]]:
+    """Each segment, with the mean of its keyframes' probabilities."""
     frames = ((model.preparation(image), *times) for image, *times in stored_keyframes(video, interval))
     rows: list[tuple] = []
     while some := list(islice(frames, _KEYFRAMES_AT_ONCE)):
@@ -58,11 +65,9 @@ def timeline(
     starts, ends, opens_shot, probabilities, unfamiliar = map(np.array, zip(*rows, strict=True))
     labels = (smoothed(probabilities, opens_shot) if smooth else probabilities).argmax(1)
 
-    def segment(label: int, members: list[int]) -> Segment:
-        confidence = float(probabilities[members, label].mean())
-        unsure = confidence < LEAST_CONFIDENCE or bool(unfamiliar[members].mean() > 0.5)
-        return Segment(
-            float(starts[members[0]]), float(ends[members[-1]]), model.classes[label], confidence, unsure
-        )
+    def segment(label: int, members: list[int]) -> tuple[Segment, np.ndarray]:
+        chances, times = probabilities[members].mean(0), (float(starts[members[0]]), float(ends[members[-1]]))
+        unsure = bool(chances[label] < LEAST_CONFIDENCE or unfamiliar[members].mean() > 0.5)
+        return Segment(*times, model.classes[label], float(chances[label]), unsure), chances
 
     return [segment(label, list(members)) for label, members in groupby(range(len(rows)), labels.__getitem__)]

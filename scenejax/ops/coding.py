@@ -1,5 +1,6 @@
 """Codes other than the lasso's: a fixed number of atoms for each signal. A zero signal has a zero code."""
 
+from collections.abc import Callable
 from functools import partial
 
 import chex
@@ -101,4 +102,9 @@ def _differentiate_codes(values: tuple[Codes, Signals, Atoms], tangents: tuple) 
 
     pushed = exact_matmul(x_change - exact_matmul(codes, atoms_change), atoms.T)
     pushed += exact_matmul(residual, atoms_change.T)
-    return codes, is_used * jax.scipy.sparse.linalg.cg(gram, is_used * pushed, maxiter=_CG_STEPS)[0]
+
+    def solve(product: Callable[[Codes], Codes], right: Codes) -> Codes:
+        return jax.scipy.sparse.linalg.cg(product, right, maxiter=_CG_STEPS)[0]
+
+    # On its own, `cg` starts from an array that it makes from its right side, and `grad` then fails.
+    return codes, is_used * lax.custom_linear_solve(gram, is_used * pushed, solve, symmetric=True)

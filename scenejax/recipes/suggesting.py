@@ -1,11 +1,12 @@
 """Which images to label next."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Int, PRNGKeyArray
+from jaxtyping import Float, Int, PRNGKeyArray
 
 from scenejax.data.dataset import Data
 from scenejax.data.labels.class_list import ClassesLike
@@ -15,6 +16,8 @@ from scenejax.methods.few_labels.stage import FewLabelELM
 from scenejax.recipes.few_labels import Source, few_label_pipeline, gather
 from scenejax.stages.base import Stage
 from scenejax.stages.compose import Chain, as_chain, fit_part
+
+Chances = Float[np.ndarray, "n classes"]
 
 
 class Suggestions(NamedTuple):
@@ -91,14 +94,27 @@ def _most_useful(
     some = data.take(np.concatenate([rows, taken]))
     features = front.transform(front.fit(key, some)[0], some).cached()
     offered, seen = features.take(np.arange(len(rows))), features.take(np.arange(len(rows), len(some)))
-    has_names = isinstance(head, FewLabelELM) and head.names
-    if len(data.classes if has_names else np.unique(data.labels[data.is_labelled])) < 2:
-        places = cover(offered, seen, np.ones(len(rows)), count)
+    guess = fit_guesser(key, head, features)
+    chances = guess(offered) if guess else None
+    places = choose(offered, seen, chances, count)
+    if chances is None:
         return places, [""] * len(places)
-    state, info = fit_part(head, key, features)
-    chances = as_chain(head.settled(info)).head.probabilities(
-        head.transform(state, offered).array(), data.task
-    )
-    # With no label yet, the typical images of each class are worth most, however sure the names seem.
-    places = cover(offered, seen, worth(chances) if data.is_labelled.any() else np.ones(len(rows)), count)
     return places, [data.classes[best] for best in chances[places].argmax(1)]
+
+
+def fit_guesser(key: PRNGKeyArray, head: Stage, features: Data) -> Callable[[Data], Chances] | None:
+    """From features to probabilities, or `None` while neither names nor labels tell two classes apart."""
+    has_names = isinstance(head, FewLabelELM) and head.names
+    if len(features.classes if has_names else np.unique(features.labels[features.is_labelled])) < 2:
+        return None
+    state, info = fit_part(head, key, features)
+    settled = as_chain(head.settled(info)).head
+    return lambda some: settled.probabilities(head.transform(state, some).array(), features.task)
+
+
+def choose(offered: Data, seen: Data, chances: Chances | None, count: int) -> Int[np.ndarray, " count"]:
+    """The places in `offered` that are most worth labelling, once the user has looked at `seen`."""
+    # With no label yet, the typical images of each class are worth most, however sure the names seem.
+    if chances is None or not seen.is_labelled.any():
+        return cover(offered, seen, np.ones(len(offered)), count)
+    return cover(offered, seen, worth(chances), count)

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from scenejax.display.plots import confusion_figure, convergence_figure
+from scenejax.model.heat import HeatMap
+from scenejax.report.next_steps import next_steps
 from scenejax.report.page import Example, Table, render, terminal_text, time_taken
 
 MOST_LISTED_CLASSES = 40
@@ -39,8 +41,9 @@ def _caveats(results: dict[str, Any]) -> list[str]:
     if results["data"].get("unlabelled"):
         sentences.append(
             "The estimate rests on the labelled images alone. Unless they were drawn at random, they are not "
-            "typical: `scenejax suggest` picks hard ones, which makes the figure too low. For a fair one, "
-            "label the images that `scenejax suggest --random` lists, and give that table as --test."
+            "typical: scenejax asks for hard ones, which can make the figure far too low. For a fair one, "
+            "use 'Check accuracy' on the labelling page, or label the images that `scenejax suggest "
+            "--random` lists and give that table as --test."
         )
     if unscored := test.get("unscored_classes"):
         sentences.append(
@@ -71,15 +74,14 @@ def _findings(results: dict[str, Any]) -> list[str]:
 
 def scored_table(results: dict[str, Any]) -> str:
     test = results["test"]
-    weakest = sorted(test["per_class"], key=lambda name: test["per_class"][name]["recall"])[
-        :MOST_LISTED_CLASSES
-    ]
+    scored = [name for name, row in test["per_class"].items() if row["images"]]
+    weakest = sorted(scored, key=lambda name: test["per_class"][name]["recall"])[:MOST_LISTED_CLASSES]
     rows = [
         [name, f"{row['precision']:.1%}", f"{row['recall']:.1%}", str(row["images"])]
         for name, row in test["per_class"].items()
         if name in weakest
     ]
-    title = "Class" if len(rows) == len(test["per_class"]) else "Weakest classes"
+    title = "Class" if len(rows) == len(scored) else "Weakest classes"
     headline = "Accuracy {:.1%} on {} {} images (95% interval {:.1%} to {:.1%}).".format(
         test["accuracy"], test["images"], "cross-validated" if "folds" in test else "test", *test["interval"]
     )
@@ -89,7 +91,10 @@ def scored_table(results: dict[str, Any]) -> str:
 
 
 def scored_page(
-    results: dict[str, Any], mistakes: Sequence[Example], doubted: Sequence[Example] | None = None
+    results: dict[str, Any],
+    mistakes: Sequence[Example],
+    explained: Sequence[tuple[Example, HeatMap]],
+    doubted: Sequence[Example] | None = None,
 ) -> str:
     return render(
         "scored.html",
@@ -98,5 +103,7 @@ def scored_page(
         confusion=confusion_figure(np.array(results["test"]["confusion"]), results["data"]["classes"]),
         convergence="search" in results and convergence_figure(results["search"]["trials"]),
         mistakes=mistakes,
+        explained=explained,
         doubted=doubted,
+        next_steps=next_steps(results),
     )

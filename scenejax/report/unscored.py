@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from scenejax.display.embedding import Picture
+from scenejax.report.next_steps import next_steps
 from scenejax.report.page import Table, render, terminal_text, time_taken
 from scenejax.report.scored import MOST_LISTED_CLASSES, knowledge_used
 
@@ -37,4 +38,10 @@ def unscored_table(results: dict[str, Any]) -> str:
 
 
 def unscored_page(results: dict[str, Any], shown: Sequence[ShownClass]) -> str:
-    return render("unscored.html", results=results, findings=_findings(results), shown=shown)
+    return render(
+        "unscored.html",
+        results=results,
+        findings=_findings(results),
+        shown=shown,
+        next_steps=next_steps(results),
+    )

@@ -188,7 +188,7 @@ def test_without_weights_fit_names_the_methods_that_need_none(method, images, tm
     assert result.exit_code == 2 and "'sparse' and 'mpso'" in result.stderr
 
 
-@pytest.mark.parametrize("method", ["auto", "mpso"])
+@pytest.mark.parametrize("method", ["auto", pytest.param("mpso", marks=pytest.mark.slow)])
 def test_the_other_methods_train_within_a_small_budget(method, stripes_folder, tmp_path, hub_weights):
     if method == "auto":
         hub_weights("dinov2_small")

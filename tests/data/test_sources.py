@@ -87,8 +87,7 @@ def test_bad_layouts_are_named(tmp_path, stripes_folder):
         sj.data.load(tmp_path / "missing")
     with pytest.raises(sj.InputError, match="no class folders"):
         sj.data.load(tmp_path)
-    with pytest.raises(sj.InputError, match="have no class"):
-        sj.data.load(stripes_folder / "down")
+    assert not sj.data.load(stripes_folder / "down").is_labelled.any()
     shutil.copytree(stripes_folder, tmp_path / "train")
     shutil.copytree(stripes_folder / "down", tmp_path / "extra")
     with pytest.raises(sj.InputError, match="'extra'"):

@@ -88,6 +88,7 @@ def test_the_report_stands_alone_and_names_stay_text(finished):
     assert re.search("The SRCNN (beat|did not beat) no restoration", page)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators do not repeat bit for bit")
 def test_the_same_command_goes_on_after_a_kill_and_after_ctrl_c(command, finished, python, tmp_path):
     journal, command = tmp_path / "journal.json", [*command, f"--workdir={tmp_path}"]

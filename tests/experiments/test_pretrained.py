@@ -27,6 +27,7 @@ def run(python, tmp_path, stripes_folder, hub_weights):
     return run
 
 
+@pytest.mark.slow
 def test_the_fusion_papers_whole_protocol_at_a_tiny_size(run, tmp_path, stripes):
     shrunk = ["backbones=('resnet18',)", "size=32", "hidden=8", "head_epochs=1", "thaw_every=1", "epochs=2"]
     results, page = run(

@@ -15,6 +15,7 @@ import scenejax as sj
 from experiments.restoration.study import RestorationStudy
 
 
+@pytest.mark.slow
 def test_bicubic_on_set5_matches_the_published_figures(tmp_path):
     if not Path(os.environ.get("SCENEJAX_DATA", "unset"), "set5").is_dir():
         pytest.skip("SCENEJAX_DATA is unset, or holds no set5")

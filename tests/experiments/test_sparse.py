@@ -83,6 +83,7 @@ def test_dictionary_and_topics_see_no_test_image_and_match_a_plain_fit(
     np.testing.assert_allclose(sj.load(tmp_path).scores(test), plain.scores(test), atol=0.02)
 
 
+@pytest.mark.slow
 def test_13_scene_is_15_scene_less_two_classes(scenes):
     assert set(scenes.classes) - set(sj.data.load("13scene", 16).classes) == {"Industrial", "Store"}
 

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 FILES = [*sorted(ROOT.glob("tests/methods/*/test_*.py")), ROOT / "tests/stages/test_compose.py"]
 MODULES = [importlib.import_module(".".join(file.relative_to(ROOT).with_suffix("").parts)) for file in FILES]
 CASES = {name: case for module in MODULES for name, case in getattr(module, "CASES", {}).items()}
+ALWAYS_DIFFERENTIATED = ("dcnn", "srcnn", "sparse_codes", "backbone", "few_label_elm", "svm")
 
 
 @pytest.fixture(params=CASES)
@@ -64,6 +65,11 @@ def test_with_random_labels_a_search_and_its_model_score_chance(case, random_lab
     np.testing.assert_allclose(one_by_one, found.model.scores(test)[:6], atol=0.03)
 
 
+@pytest.mark.parametrize(
+    "case",
+    [name if name in ALWAYS_DIFFERENTIATED else pytest.param(name, marks=pytest.mark.slow) for name in CASES],
+    indirect=True,
+)
 def test_a_model_is_saved_differentiated_and_exported(case, colour, tmp_path):
     (pipeline, _), (train, validation, test) = case, colour
     model = sj.fit(KEY, pipeline, train, validation)

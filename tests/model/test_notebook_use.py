@@ -71,7 +71,7 @@ def test_things_display_as_tables_and_pictures(model, stripes):
     assert "across" in model.assess(stripes[2])._repr_html_()
 
 
-@pytest.mark.parametrize("name", ["tour", "colab"])
+@pytest.mark.parametrize("name", ["tour", pytest.param("colab", marks=pytest.mark.slow)])
 def test_the_notebooks_run(name, tmp_path, monkeypatch, request):
     monkeypatch.setenv("SCENEJAX_SMALL", "1")
     monkeypatch.setenv("PYTHONPATH", str(request.config.rootpath))

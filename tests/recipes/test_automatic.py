@@ -10,12 +10,12 @@ KEY = jax.random.key(0)
 
 
 @pytest.fixture
-def chosen(stripes, monkeypatch):
+def chosen(demo, monkeypatch):
     """The backbones that `auto` picks, where each pilot gives the next of some scores."""
     monkeypatch.setattr(automatic, "find_weights", lambda name, local: None)
 
-    def choose(scores, minutes=None, rate=1e11, train=stripes[0]):
-        left = iter(scores)
+    def choose(scores, minutes=None, rate=1e11, train=None):
+        left, train = iter(scores), demo[0].sample(400) if train is None else train
         monkeypatch.setattr(
             automatic, "fit", lambda *_: SimpleNamespace(info={"head": {"held_out_score": next(left)}})
         )
@@ -33,6 +33,10 @@ def test_a_slower_backbone_needs_a_measured_gain(chosen):
 
 def test_a_large_set_gets_the_usual_backbone_without_a_pilot(chosen, demo):
     assert chosen([], train=demo[0]) == [("dinov2_base", 224)]
+
+
+def test_few_labels_get_the_backbone_that_knows_names(chosen, stripes):
+    assert chosen([], train=stripes[0]) == [("siglip2_base", 224)]
 
 
 def test_only_a_budget_lets_the_machine_count(chosen, stripes):

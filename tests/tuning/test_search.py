@@ -91,6 +91,7 @@ def test_the_accelerators_padded_and_vmapped_path_scores_as_the_plain_one(demo, 
     assert scores() == pytest.approx(plain, abs=0.01)
 
 
+@pytest.mark.slow
 def test_one_device_equals_several(stripes_folder, python):
     code = f"""
 import json, jax, scenejax as sj

@@ -38,7 +38,7 @@ def search(data, pipeline=PIPELINE, space=SPACE, **options):
 
 
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators do not repeat bit for bit")
-@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("nested", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_resumed_equals_unbroken_wherever_it_was_stopped(nested, stripes, tmp_path, monkeypatch):
     data = [sj.data.degrade(part, 4) for part in stripes]
     # A nested search has a whole swarm for each restorer, and it is stopped at every step of each.

@@ -32,7 +32,9 @@ def near_copies(data: Data) -> Int[np.ndarray, "pairs 2"]:
     distinct = data.take(rows)
 
     def build(folder: Path) -> None:
-        (folder / "pairs.json").write_text(json.dumps(_search(_thumbnails(distinct))), encoding="utf-8")
+        (folder / "pairs.json").write_text(
+            json.dumps(search_thumbnails(_thumbnails(distinct))), encoding="utf-8"
+        )
 
     # A few rows show what has been done to the images since they were loaded.
     probe = pixel_digest(distinct.stored(None if data.digests is None else np.arange(2)))
@@ -42,7 +44,7 @@ def near_copies(data: Data) -> Int[np.ndarray, "pairs 2"]:
         pairs = json.loads((folder / "pairs.json").read_bytes())
     except (OSError, ValueError):  # The entry is damaged. The next call makes it again.
         shutil.rmtree(folder, ignore_errors=True)
-        pairs = _search(_thumbnails(distinct))
+        pairs = search_thumbnails(_thumbnails(distinct))
     return np.unique(np.sort(rows[np.array(pairs, int).reshape(-1, 2)]), axis=0)
 
 
@@ -67,8 +69,8 @@ def _thumbnails(data: Data) -> Thumbnails:
     return thumbnails
 
 
-def _search(thumbnails: Thumbnails) -> list[list[int]]:
-    """An image's best matches may all be in its group already, so a group that grew asks again."""
+def search_thumbnails(thumbnails: Thumbnails) -> list[list[int]]:
+    """Pairs of near-copies. An image's best matches may all be in its group, so one that grew asks again."""
     index, pairs = LandmarkIndex(thumbnails), []
     groups, asking = np.arange(len(thumbnails)), np.ones(len(thumbnails), bool)
     for _ in range(_ROUNDS):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
@@ -26,6 +27,7 @@ _HEADINGS = {
     "split": "split",
     "group": "group",
     "quality": "quality",
+    "page_note": "pagenote",
 }
 # Windows-1252 has a character for nearly every byte, so other code pages decode without an error. No Western
 # language has what they turn into: words of nothing but accents and signs, or signs in the middle of a word.
@@ -42,22 +44,43 @@ class NoLabels(InputError):
     """A table that gives no labels at all, such as a competition's list of test images."""
 
 
+class Layout(NamedTuple):
+    """`above` is the number of rows above the first file. `is_guessed` means that `header` is not written."""
+
+    header: list[str]
+    above: int
+    separator: str
+    is_guessed: bool
+
+    @property
+    def columns(self) -> dict[str, int]:
+        """The place of each column that has a meaning."""
+        return _columns(self.header)
+
+
 def read_rows(table: Path, guess: bool = True) -> list[tuple[int, Row]]:
     """Each row that is not empty, with its number as a spreadsheet shows it.
 
     With `guess`, the second of two columns is the label, whatever it is called.
     """
-    text = read_text(table)
+    return parse_rows(read_text(table), table, guess)
+
+
+def parse_rows(text: str, table: Path, guess: bool = True) -> list[tuple[int, Row]]:
     if table.suffix.lower() == ".jsonl":
         return _named(*_json_lines(text, table), table, "")
     try:
-        for finds in (_header, _two_columns) if guess else (_header,):
-            for separator in _SEPARATORS:
-                if found := finds(list(islice(_lines(text, separator), _ROWS_ABOVE_HEADER))):
-                    header, skipped = found
-                    return _named(header, islice(_lines(text, separator), skipped, None), table, separator)
+        header, above, separator, _ = find_layout(text, table, guess)
+        return _named(header, islice(_lines(text, separator), above, None), table, separator)
     except csv.Error as error:
         raise InputError(f"{table} is not a readable table: {error}.") from error
+
+
+def find_layout(text: str, table: Path, guess: bool = True) -> Layout:
+    for finds in (_header, _two_columns) if guess else (_header,):
+        for separator in _SEPARATORS:
+            if found := finds(list(islice(_lines(text, separator), _ROWS_ABOVE_HEADER))):
+                return Layout(*found, separator, finds is _two_columns)
     raise NoLabels(
         f"{table} has no header with the columns 'path' and 'label'. Add one, or rename those two."
     )

@@ -20,6 +20,8 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".wmv", ".flv"}
     | {".3gp", ".ogv", ".mxf"}
 )
+# A folder with this file holds copies that a model sorted, or its heat maps. It is read only if it is named.
+OUTPUT_MARK = ".scenejax-output"
 _SYSTEM_NAMES = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 
 
@@ -63,7 +65,7 @@ def subfolders(folder: Path) -> list[Path]:
     """The folders directly in `folder` that have an image or a video somewhere below them."""
     # Only a link can raise in `DirEntry.is_dir`, and `Path.is_dir` is slow for many files.
     found = [folder / item.name for item in _scan(folder) if item.is_symlink() or item.is_dir()]
-    return [child for child in found if child.is_dir() and any(media_files(child, [folder]))]
+    return [child for child in found if _holds_inputs(child) and any(media_files(child, [folder]))]
 
 
 def unify_spelling(entries: list[Entry]) -> list[Entry]:
@@ -85,6 +87,10 @@ def _scan(folder: Path) -> list[os.DirEntry[str]]:
     except OSError as error:
         raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from error
     return sorted(shown, key=lambda item: os.path.normcase(item.name))
+
+
+def _holds_inputs(path: Path) -> bool:
+    return path.is_dir() and not os.path.exists(path / OUTPUT_MARK)  # noqa: PTH110
 
 
 def _is_media(path: Path) -> bool:
@@ -112,5 +118,5 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
             ) not in visited:
                 visited.add(target)
                 yield child
-        elif child.is_dir():
+        elif _holds_inputs(child):
             yield from _walk(child, visited)

@@ -4,6 +4,7 @@ import ast
 import math
 import os
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from scenejax.data.labels.cells import NoLabels, Row, read_rows
@@ -13,6 +14,8 @@ from scenejax.data.labels.spelling import folded, single_label, split_named, usu
 from scenejax.errors import InputError
 
 LABEL_WORDS = re.compile("metadata|labels?|classes|annotations?|ground.?truth", re.IGNORECASE)
+# This apostrophe keeps a spreadsheet from running a cell as a formula, and is no part of the label.
+_TEXT_MARK = re.compile(r"^'(?=[=+@-])")
 
 
 def read_table(
@@ -32,26 +35,46 @@ def read_table(
         needs_labels: Refuse a table whose labels are all blank.
     """
     rows = read_rows(table, guess)
-    labels = _labels(rows, table)
+    labels = row_labels(rows, table)
     if needs_labels and not any(labels):
         raise NoLabels(f"{table} gives no labels.")
+    entries = row_entries(rows, labels, table, split, root)
+    return merged_entries(zip((line for line, _ in rows), entries, strict=True), table)
+
+
+def row_entries(
+    rows: list[tuple[int, Row]],
+    labels: list[str],
+    table: Path,
+    split: str | None = None,
+    root: Path | None = None,
+) -> Iterator[Entry]:
     has_splits, finder = any(row.get("split") for _, row in rows), FileFinder(table.parent)
-    found: dict[Path, tuple[int, Entry]] = {}
+    named_split = split_of_table(table)
     for (line, row), label in zip(rows, labels, strict=True):
         where = f"{table}, row {line}"
         if not row["path"]:
             raise InputError(f"{where} has no path. Fill it in, or delete the row.")
         own_split = _split(row["split"] or split or "train", where) if has_splits else split
-        file = finder.find(row["path"], own_split or split_of_table(table), where)
-        entry = Entry(
+        file = finder.find(row["path"], own_split or named_split, where)
+        yield Entry(
             file,
-            Path(os.path.relpath(file, root or table.parent)).as_posix(),
+            os.path.relpath(file, root or table.parent).replace(os.sep, "/"),
             label,
             own_split,
             folded(row.get("group", "")) or None,
             _quality(row.get("quality", ""), where),
         )
+
+
+def merged_entries(numbered: Iterable[tuple[int, Entry]], table: Path) -> list[Entry]:
+    """Each file once, in sorted order. Rows that contradict each other are refused."""
+    found: dict[Path, tuple[int, Entry]] = {}
+    for line, entry in numbered:
+        file, label = entry.file, entry.label
         earlier_line, earlier = found.setdefault(file, (line, entry))
+        if earlier is entry:
+            continue
         # A file may be listed once without a label, and again with one.
         earlier, entry = (e._replace(label=e.label or earlier.label or label) for e in (earlier, entry))
         found[file] = earlier_line, earlier
@@ -69,7 +92,7 @@ def split_of_table(table: Path) -> str | None:
     return split_named(LABEL_WORDS.sub("", table.stem))
 
 
-def _labels(rows: list[tuple[int, Row]], table: Path) -> list[str]:
+def row_labels(rows: list[tuple[int, Row]], table: Path) -> list[str]:
     """Each row's one class, in its most usual spelling, or an empty text."""
     if not rows:
         raise NoLabels(f"{table} lists no files below its header.")
@@ -83,7 +106,7 @@ def _labels(rows: list[tuple[int, Row]], table: Path) -> list[str]:
         if cell not in labels:
             parts = re.split(separators, cell)
             tags = parts if len(parts) > 1 and known.issuperset(map(folded, parts)) else _tags(cell)
-            labels[cell] = single_label(tags, f"{table}, row {line}")
+            labels[cell] = _TEXT_MARK.sub("", single_label(tags, f"{table}, row {line}"))
     usual = usual_spellings(labels[cell] for cell in cells)
     return [usual[folded(labels[cell])] for cell in cells]
 

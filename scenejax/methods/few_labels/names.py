@@ -7,7 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Float
 
+from scenejax.data.task import Table
 from scenejax.methods.pretrained.text import embed_texts
+from scenejax.methods.pretrained.trunks.siglip import WIDTH
 
 _PHOTO = "a photo"
 _FROM_ABOVE = ("an aerial photo", "a satellite image")
@@ -24,6 +26,11 @@ _KINDS = (
 )
 # Another kind must fit the images this much better than "a photo", which fits everything a little.
 _LEAST_LEAD = 0.015
+
+
+def unit_embeddings(features: Table) -> Table:
+    """SigLIP 2's embedding of each image, with which its features begin."""
+    return features[:, :WIDTH] / ((features[:, :WIDTH] ** 2).sum(1, keepdims=True) + 1e-12) ** 0.5
 
 
 def kinds_of(embeddings: Float[np.ndarray, "n 768"], weights: str | os.PathLike | None) -> tuple[str, ...]:

@@ -11,9 +11,9 @@ from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
 from scenejax.data.splits import folds
-from scenejax.data.task import Table, Task
+from scenejax.data.task import Task
 from scenejax.errors import InputError
-from scenejax.methods.few_labels.names import class_vectors, kinds_of, prompts
+from scenejax.methods.few_labels.names import class_vectors, kinds_of, prompts, unit_embeddings
 from scenejax.methods.few_labels.solving import Labels, learn_labels, learn_pool, nystrom_map
 from scenejax.methods.pretrained.trunks.siglip import WIDTH
 from scenejax.ops.kernels import kernel_among, rbf_kernel
@@ -141,7 +141,7 @@ class FewLabelELM(Head):
         if self.names:
             rows = flat_rows(some)
             state["scale"] = _half_for_the_embedding(rows, state["scale"])
-            kinds = (self.about,) if self.about else kinds_of(_unit_embeddings(rows), self.weights)
+            kinds = (self.about,) if self.about else kinds_of(unit_embeddings(rows), self.weights)
             described = dict(self.descriptions)
             texts = [prompts(name, described.get(name, ""), kinds) for name in data.classes]
             state["text"], info["about"] = (
@@ -171,15 +171,11 @@ class FewLabelELM(Head):
         return exact_matmul(kernel, state["beta"]) + state["bias"][None] + _text_logits(state, x)
 
 
-def _unit_embeddings(x: Table) -> Table:
-    return x[:, :WIDTH] / ((x[:, :WIDTH] ** 2).sum(1, keepdims=True) + 1e-12) ** 0.5
-
-
 def _text_logits(state: PyTree, x: Array) -> Array:
     """Each row's mean is 0."""
     if "text" not in state:
         return jnp.zeros((len(x), 1))
-    logits = exact_matmul(_unit_embeddings(x), state["text"])
+    logits = exact_matmul(unit_embeddings(x), state["text"])
     return logits - logits.mean(1, keepdims=True)
 
 

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -38,7 +40,10 @@ def embed_texts(texts: Sequence[str], weights: str | os.PathLike | None = None) 
     for start in range(0, len(keys), _KEYS_AT_ONCE):
         known |= store.get(keys[start : start + _KEYS_AT_ONCE])
     if missing := [key for key in dict.fromkeys(keys) if key not in known]:
-        embed, ids = _tower(path), token_ids([key.decode() for key in missing], weights)
+        embed, ids = (
+            _tower(path, fingerprint([file_stamp(path)])),
+            token_ids([key.decode() for key in missing], weights),
+        )
         for start in counted("Reading class names", range(0, len(missing), _TEXTS_AT_ONCE)):
             some = slice(start, start + _TEXTS_AT_ONCE)
             fresh = {key: row.tobytes() for key, row in zip(missing[some], embed(ids[some]), strict=True)}
@@ -50,14 +55,10 @@ def embed_texts(texts: Sequence[str], weights: str | os.PathLike | None = None) 
 
 def token_ids(texts: Sequence[str], weights: str | os.PathLike | None = None) -> Int[np.ndarray, "n 64"]:
     """A longer text loses its end."""
-    from tokenizers import Tokenizer
-
     trunk = TRUNKS[SIGLIP]
-    path = file_beside_weights("tokenizer.json", SIGLIP, trunk.repository, trunk.revision, weights)
-    try:
-        tokenizer = Tokenizer.from_file(str(path)).compile()
-    except Exception as error:  # The library raises no narrower kind.
-        raise InputError(f"{path.resolve()} is damaged. Delete it to download it again.") from error
+    tokenizer = _tokenizer(
+        file_beside_weights("tokenizer.json", SIGLIP, trunk.repository, trunk.revision, weights)
+    )
     ids = np.zeros((len(texts), _TOKENS), np.int32)
     for row, text in zip(ids, texts, strict=True):
         words = [token for token in tokenizer.encode(text).ids if token > _END][: _TOKENS - 1]
@@ -65,7 +66,18 @@ def token_ids(texts: Sequence[str], weights: str | os.PathLike | None = None) ->
     return ids
 
 
-def _tower(path: Path) -> Callable[[np.ndarray], np.ndarray]:
+@lru_cache(maxsize=1)
+def _tokenizer(path: Path) -> Any:
+    from tokenizers import Tokenizer
+
+    try:
+        return Tokenizer.from_file(str(path)).compile()
+    except Exception as error:  # The library raises no narrower kind.
+        raise InputError(f"{path.resolve()} is damaged. Delete it to download it again.") from error
+
+
+@lru_cache(maxsize=1)  # Someone who searches by description asks again and again.
+def _tower(path: Path, _stamp: str) -> Callable[[np.ndarray], np.ndarray]:
     """From token numbers to embeddings. It reads only a few rows of the token table, which is huge."""
     tower = TextTower()
     shapes = jax.eval_shape(tower.init, jax.random.key(0), jax.ShapeDtypeStruct((1, _TOKENS, WIDTH), "f"))

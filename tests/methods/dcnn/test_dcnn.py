@@ -50,6 +50,7 @@ def test_bad_settings_name_the_value(name, value):
         sj.DCNN(**{name: value})
 
 
+@pytest.mark.slow
 def test_learns_real_scenes(scenes):
     train, validation, _ = sj.data.split(scenes)
     pipeline = sj.chain(sj.DCNN(depth=3, width=16, size=64, steps=400), sj.ELM(kernel="rbf"))

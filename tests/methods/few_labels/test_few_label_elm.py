@@ -24,10 +24,10 @@ CENTRES = np.random.default_rng(9).standard_normal((6, 768))
 HEAD = sj.FewLabelELM(names=True, about="a photo", hidden=256)
 
 
-def embedded(counts, seed):
+def embedded(counts, seed, clarity=0.22):
     """Like SigLIP's embeddings. A sixth count gives images of no class."""
     labels = np.repeat(np.arange(len(counts)), counts)
-    x = 0.22 * CENTRES[labels] + np.random.default_rng(seed).standard_normal((len(labels), 768))
+    x = clarity * CENTRES[labels] + np.random.default_rng(seed).standard_normal((len(labels), 768))
     rows = np.arange(len(labels))
     return sj.Data(np.float32(x), np.where(labels < 5, labels, -1), CLASSES, rows, rows)
 
@@ -138,10 +138,7 @@ def test_suggestions_cover_every_class_and_hold_no_copies():
 
 
 def test_strangers_in_the_pool_stay_unfamiliar():
-    known = familiarity(first_labelled(embedded([40, 40, 40, 40, 40, 50], 2), 20))
-    test = embedded([40, 40, 40, 40, 40, 200], 3)
+    known = familiarity(first_labelled(embedded([40, 40, 40, 40, 40, 50], 2, clarity=0.5), 20))
+    test = embedded([40, 40, 40, 40, 40, 200], 3, clarity=0.5)
     flagged = is_unfamiliar(known, test.array())
-    assert (
-        flagged[~test.is_labelled].mean() > 0.2 + flagged[test.is_labelled].mean()
-        and flagged[test.is_labelled].mean() < 0.15
-    )
+    assert flagged[~test.is_labelled].mean() > 0.6 and flagged[test.is_labelled].mean() < 0.15

@@ -46,7 +46,11 @@ def fit(stage, stripes):
 
 
 @pytest.mark.parametrize(
-    "stage", [replace(TINY, thaw=2), replace(TINY, thaw=2, views=0, mode="flatten", size=64)]
+    "stage",
+    [
+        replace(TINY, thaw=2),
+        pytest.param(replace(TINY, thaw=2, views=0, mode="flatten", size=64), marks=pytest.mark.slow),
+    ],
 )
 def test_blocks_thaw_from_the_top_and_the_best_epoch_is_kept(stage, stripes):
     model = fit(replace(stage, precision="float32", final_epochs=0, flips=False), stripes)
@@ -114,6 +118,7 @@ def test_resumed_equals_unbroken_and_saved_equals_loaded(stripes, tmp_path, monk
     jax.tree.map(np.testing.assert_array_equal, sj.load(tmp_path / "model").state, unbroken.state)
 
 
+@pytest.mark.slow
 def test_batches_split_unevenly_across_devices_give_the_same_training(stripes, stripes_folder, python):
     stage = replace(TINY, dropout=0, epochs=2, batch_size=13)
     code = f"""
