@@ -63,7 +63,9 @@ def advise(key: PRNGKeyArray, head: Stage, features: Data, now: Snapshot) -> Adv
         chances, held = everyone[data.rows_of(offered)], held.labelled()
         accuracy = _accuracy(held, everyone[data.rows_of(held)])
         advice = advice._replace(classes=data.classes, accuracy=accuracy)
-    places = choose(offered, train.take(is_seen), chances, _ASKED) if len(offered) else []
+    if not len(offered):
+        return advice
+    places = choose(offered, train.take(is_seen), chances, _ASKED)
     return advice._replace(asked=offered.names[places].tolist())
 
 

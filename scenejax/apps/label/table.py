@@ -69,6 +69,7 @@ class LabelTable:
         self._history: list[_Edit] = []
         self._lock = FileLock(path.with_name(f".{path.name}.lock"), thread_local=False)
         self._content = b""
+        self._number: int = 0
         self._parse(_HEADER.replace(",", "," if path.suffix.lower() == ".csv" else "\t"))
         if content := self._on_disk():
             self._load(content)
