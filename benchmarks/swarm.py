@@ -1,4 +1,4 @@
-"""Swarms on three test functions in 10 dimensions, at equal evaluations, beside pyswarms and evosax.
+"""Swarms on three shifted and rotated functions at equal evaluations, beside pyswarms and evosax.
 
 A time is for all seeds together, and a result is their median. evosax is compiled as ours is: one `scan`,
 under `vmap` over the seeds.
@@ -12,23 +12,35 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.stats import special_ortho_group
 
 import scenejax as sj
 from benchmarks.measure import Row, Timed, cold_and_warm, installed, timed
 
 GENERATIONS, DIMENSIONS = 200, 10
-SEEDS_BY_PARTICLES = {40: 20, 10_000: 3}
+SEEDS_BY_PARTICLES = {40: 100, 10_000: 3}
+
+
+# At the origin and along the axes, the minimum would favour rules that drift to the middle or move by axis.
+_ROTATION = special_ortho_group.rvs(DIMENSIONS, random_state=7).astype(np.float32)
+_SHIFT = np.random.default_rng(7).uniform(-0.7, 0.7, DIMENSIONS).astype(np.float32)
+
+
+def _moved(x: Any, function: Callable) -> Any:
+    return (x - _SHIFT * BOUNDS[function]) @ _ROTATION
 
 
 def sphere(xp: ModuleType, x: Any) -> Any:
-    return (x**2).sum(-1)
+    return (_moved(x, sphere) ** 2).sum(-1)
 
 
 def rosenbrock(xp: ModuleType, x: Any) -> Any:
+    x = _moved(x, rosenbrock) + 1
     return (100 * (x[..., 1:] - x[..., :-1] ** 2) ** 2 + (1 - x[..., :-1]) ** 2).sum(-1)
 
 
 def rastrigin(xp: ModuleType, x: Any) -> Any:
+    x = _moved(x, rastrigin)
     return (x**2 + 10 - 10 * xp.cos(2 * np.pi * x)).sum(-1)
 
 
@@ -83,7 +95,7 @@ def run(demo: bool) -> Iterator[Row]:
                 solve_pyswarms(function, 2, 0)
                 plain = timed(partial(list, map(partial(solve_pyswarms, function, particles), range(seeds))))
                 peers["pyswarms"] = dict.fromkeys(("cold cache", "warm cache", "compiled"), plain)
-            for rule in (sj.MPSO, sj.PSO) if peers else ():
+            for rule in (sj.ElitePSO, sj.MPSO) if peers else ():
                 for state, ours in in_each_state(
                     partial(solve_ours, rule, function, particles), seeds
                 ).items():

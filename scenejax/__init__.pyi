@@ -26,6 +26,7 @@ from .methods.restore.srcnn import SRCNN as SRCNN
 from .methods.sparse.codes import LLC as LLC
 from .methods.sparse.codes import SparseCodes as SparseCodes
 from .methods.sparse.codes import Words as Words
+from .methods.sparse.fisher import FisherVectors as FisherVectors
 from .methods.sparse.pooled import PCA as PCA
 from .methods.sparse.pooled import Normalize as Normalize
 from .methods.sparse.pooled import Pyramid as Pyramid
@@ -58,6 +59,7 @@ from .stages.simple import Identity as Identity
 from .stages.simple import Shrink as Shrink
 from .swarm.rules import MPSO as MPSO
 from .swarm.rules import PSO as PSO
+from .swarm.rules import ElitePSO as ElitePSO
 from .swarm.rules import RandomSearch as RandomSearch
 from .swarm.rules import ScreenedMPSO as ScreenedMPSO
 from .swarm.space import Choice as Choice

@@ -17,6 +17,7 @@ from scenejax.stages.simple import Identity
 _PLAIN = {
     "Shrink": "The image is made smaller.",
     "Pyramid": "The patches are summed up over the whole image, and over smaller parts of it.",
+    "FisherVectors": "The patches are summed up by how they differ from usual ones (Fisher vectors).",
     "Topics": "Each part is also described as a mixture of topics (PLSA).",
     "Normalize": "",
 }

@@ -1,12 +1,14 @@
 """Search spaces and particle swarms, for any objective."""
 
-from scenejax.swarm.rules import MPSO, PSO, RandomSearch, ScreenedMPSO, Swarm, SwarmState, minimize
+from scenejax.swarm.minimizing import minimize
+from scenejax.swarm.rules import MPSO, PSO, ElitePSO, RandomSearch, ScreenedMPSO, Swarm, SwarmState
 from scenejax.swarm.space import Choice, Int, LogReal, Real, Space
 
 __all__ = [
     "MPSO",
     "PSO",
     "Choice",
+    "ElitePSO",
     "Int",
     "LogReal",
     "RandomSearch",

@@ -1,7 +1,6 @@
 """Particle swarms on the unit cube, as pure `init`, `ask` and `tell`. They minimise a loss."""
 
 import math
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from scenejax.errors import InputError
-from scenejax.swarm.space import Dimension, Space
 from scenejax.swarm.surrogate import Memory, empty_memory, lower_confidence_bound
 
 Positions = Float[Array, "particles dimensions"]
@@ -19,6 +17,7 @@ Losses = Float[ArrayLike, " particles"]
 
 _MOST_REMEMBERED = 256
 _SCREENED_MOVES, _SCATTER = 64, 0.2
+_ELITE, _KICKED, _KICK = 0.15, 0.15, 0.5
 
 
 class SwarmState(NamedTuple):
@@ -143,14 +142,49 @@ class PSO(Swarm):
         own, shared = _uniform(key, (2, *state.positions.shape))
         # While every loss has been NaN there is no best to approach.
         leader = jnp.where(jnp.isfinite(state.best_loss), state.best_position[None], own)
-        velocities = (
+        return self._fly(
+            state,
             inertia * state.velocities
             + cognitive * own * (state.best_positions - state.positions)
-            + social * shared * (leader - state.positions)
-        ).clip(-self.max_speed, self.max_speed)
-        moved = state.positions + velocities
+            + social * shared * (leader - state.positions),
+        )
+
+    def _fly(self, state: SwarmState, wanted: Positions) -> tuple[Positions, Positions]:
+        moved = state.positions + (velocities := wanted.clip(-self.max_speed, self.max_speed))
         # A particle bounces off a wall; one that kept pushing would stick there.
         return moved.clip(0, 1), jnp.where((moved < 0) | (moved > 1), -0.5 * velocities, velocities)
+
+
+@dataclass(frozen=True)
+class ElitePSO(PSO):
+    """PSO for cheap objectives, and the default of `minimize`. Each particle follows one of the best few.
+
+    They are the best 15% at first, and only the best at the end, so the swarm does not settle in the first
+    valley. Some particles also get a kick along the line between two others' bests, as in differential
+    evolution, which helps in valleys that do not follow an axis.
+
+    >>> best = sj.swarm.minimize(key, lambda at: abs(at["x"] - 1), {"x": sj.Real(-5, 5)}, ElitePSO(20, 40))
+    >>> print(best.settings["x"].round(2))
+    1.0
+    """
+
+    def coefficients(self, generation: Array | int) -> tuple[ArrayLike, ArrayLike, ArrayLike]:
+        return 0.65 - 0.2 * jnp.minimum(generation / self.generations, 1), 1.0, 1.6
+
+    def move(self, key: PRNGKeyArray, state: SwarmState) -> tuple[Positions, Positions]:
+        inertia, cognitive, social = self.coefficients(state.generation)
+        (pull_key, pick_key), bests = jax.random.split(key), state.best_positions
+        own, shared = _uniform(pull_key, (2, *bests.shape))
+        rank, one, other, chance = _uniform(pick_key, (4, self.particles))
+        most = math.ceil(_ELITE * self.particles)
+        elite = most * jnp.maximum(1 - state.generation / self.generations, 0)
+        leaders = jax.lax.top_k(-state.best_losses, most)[1][(rank * elite).astype(int)]
+        leader = jnp.where(jnp.isfinite(state.best_loss), bests[leaders], own)
+        line = bests[(one * self.particles).astype(int)] - bests[(other * self.particles).astype(int)]
+        pulls = cognitive * own * (bests - state.positions) + social * shared * (leader - state.positions)
+        return self._fly(
+            state, inertia * state.velocities + pulls + _KICK * (chance < _KICKED)[:, None] * line
+        )
 
 
 @dataclass(frozen=True)
@@ -180,7 +214,8 @@ class ScreenedMPSO(MPSO):
 
     The moves have some scatter, and are judged by a Gaussian process over the last 256 scores.
 
-    >>> best = minimize(key, lambda at: abs(at["x"] - 1), {"x": sj.Real(-5, 5)}, ScreenedMPSO(6, 7))
+    >>> space = {"x": sj.Real(-5, 5)}
+    >>> best = sj.swarm.minimize(key, lambda at: abs(at["x"] - 1), space, ScreenedMPSO(6, 7))
     >>> print(best.settings["x"].round())
     1.0
     """
@@ -203,34 +238,3 @@ class ScreenedMPSO(MPSO):
 
 
 RULES: dict[str, type[Swarm]] = {"mpso": MPSO, "screened": ScreenedMPSO, "pso": PSO, "random": RandomSearch}
-
-
-class Minimum(NamedTuple):
-    """The best settings, their loss, and the best loss after each generation."""
-
-    settings: dict[str, Array]
-    loss: Float[Array, ""]
-    history: Float[Array, " generations"]
-
-
-def minimize(
-    key: PRNGKeyArray,
-    objective: Callable[[dict[str, Array]], Float[Array, ""]],
-    space: Mapping[str, Dimension] | Space,
-    swarm: Swarm,
-) -> Minimum:
-    """Runs a swarm on a jittable objective, as one `scan`. It works under `jit` and `vmap`.
-
-    >>> best = minimize(key, lambda at: (at["x"] - 1) ** 2, {"x": sj.Real(-5, 5)}, sj.PSO(20, 50))
-    >>> print(best.settings["x"].round(2))
-    1.0
-    """
-    space = Space(space)
-
-    def generation(state: SwarmState, _: None) -> tuple[SwarmState, Array]:
-        state = swarm.tell(state, jax.vmap(lambda at: objective(space.traced(at)))(swarm.ask(state)))
-        return state, state.best_loss
-
-    first = swarm.init(key, len(space))
-    state, history = jax.lax.scan(generation, first, length=swarm.generations)
-    return Minimum(space.traced(state.best_position), state.best_loss, history)

@@ -1,6 +1,5 @@
 """Stages that learn a dictionary, and give each descriptor a code over its atoms."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -10,20 +9,17 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from scenejax.data.dataset import Data
-from scenejax.errors import InputError
 from scenejax.methods.sparse.dictionary import learn_dictionary
+from scenejax.methods.sparse.sampling import require_descriptors, sample_descriptors
 from scenejax.ops import coding, thresholding
 from scenejax.ops.lasso import working_set
 from scenejax.ops.pieces import in_pieces
 from scenejax.ops.thresholding import Atoms, Codes, Signals
-from scenejax.runtime.seeding import host_random
 from scenejax.stages.base import Info, Stage
 from scenejax.stages.registry import register
 from scenejax.stages.settings import require, require_one_of, require_positive, require_whole
 
 _MOST_ATOMS = 8192
-_SAMPLED_IMAGES = 400
-_MOST_SAMPLED_IMAGES = 2000
 _SIGNALS_AT_ONCE = 256
 # Pooled features do not change when codes are solved more exactly than this.
 _GAP = 0.03
@@ -59,22 +55,9 @@ class Coder(Stage):
         raise NotImplementedError
 
     def fit(self, key: PRNGKeyArray, data: Data) -> tuple[PyTree, Info]:
-        if len(data.shape) < 2 or data.inputs.dtype == np.uint8:
-            raise InputError(f"{type(self).__name__} needs descriptors. Put sj.SIFT() in front of it.")
-        return {"dictionary": np.asarray(self.learn(key, self._sample(key, data)), np.float32)}, {}
-
-    def _sample(self, key: PRNGKeyArray, data: Data) -> Float[np.ndarray, "samples d"]:
-        """Always `samples` rows, so that one compiled program serves all data. Blank ones are left out."""
-        random = host_random(key)
-        needed = -(-self.samples // math.prod(data.shape[:-1]))
-        some, kept = data.sample(int(np.clip(needed, _SAMPLED_IMAGES, _MOST_SAMPLED_IMAGES))), []
-        for batch, _ in some.batches(32):
-            rows = batch.reshape(-1, batch.shape[-1])
-            quota = -(-self.samples * len(batch) // len(some))
-            kept.append(rows[random.permutation(np.flatnonzero(rows.any(1)))[:quota]])
-        if not len(x := np.concatenate(kept)):
-            raise InputError("The training images are blank: they give no descriptor to learn atoms from.")
-        return x[np.resize(random.permutation(len(x)), self.samples)]
+        require_descriptors(self, data)
+        learned = self.learn(key, sample_descriptors(key, data, self.samples))
+        return {"dictionary": np.asarray(learned, np.float32)}, {}
 
     def apply(self, state: PyTree, x: Float[Array, "n ... d"]) -> Float[Array, "n ... atoms"]:
         return self.encode(x.reshape(-1, x.shape[-1]), state["dictionary"]).reshape(*x.shape[:-1], -1)
