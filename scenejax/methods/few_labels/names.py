@@ -54,12 +54,12 @@ def prompts(name: str, description: str, kinds: Sequence[str]) -> list[str]:
     """The texts that stand for one class.
 
     >>> prompts("Airport", "", ["a photo"])
-    ['a photo of an airport.']
+    ['a photo of an airport.', 'a photo of an airport scene.']
     """
     words = in_words(name)
     subject = f"{'an' if words.startswith(tuple('aeiou')) else 'a'} {words}"
     # The name may be a mere code, so a description also stands alone.
-    subjects = [f"{subject}, {description}", description] if description else [subject]
+    subjects = [f"{subject}, {description}", description] if description else [subject, f"{subject} scene"]
     return [f"{kind} of {subject.rstrip('.')}." for kind in kinds for subject in subjects]
 
 
