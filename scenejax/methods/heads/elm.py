@@ -196,7 +196,9 @@ class ELM(Solved):
         state = jax.device_put(state)
 
         def hidden(part: Data) -> Array:
-            return _hidden_layer(self.kernel, state, flat_rows(part), self.gamma)
+            rows = _hidden_layer(self.kernel, state, flat_rows(part), self.gamma)
+            # Compiled as one program with a square kernel, this product is thirty times as slow on a CPU.
+            return exact_matmul(rows, state["root"]) if "root" in state else rows
 
         shift = np.mean(np.asarray(hidden(data.sample(256))), 0, keepdims=True)
         each = (moments(hidden(part) - shift, _targets(part)) for part in in_parts(data))
@@ -224,8 +226,7 @@ def _hidden_layer(kernel: str | None, state: PyTree, x: Array, gamma: float) -> 
     x = standardized(state, x)
     if kernel is None:
         return jax.nn.relu(exact_matmul(x, state["weights"]) + state["offsets"][None])
-    hidden = kernel_between(kernel, x, state["support"], gamma) if "support" in state else x
-    return exact_matmul(hidden, state["root"]) if "root" in state else hidden
+    return kernel_between(kernel, x, state["support"], gamma) if "support" in state else x
 
 
 @partial(jax.jit, static_argnums=0)
