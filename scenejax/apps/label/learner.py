@@ -44,7 +44,7 @@ class Learner:
     Attributes:
         activity: What the reading thread is doing, in words. It is empty when all is read.
         problems: Why the reading or the refitting has stopped.
-        order: The images in a random order, for the random check and until the model has advice.
+        order: The images in a random order. They are read in it, and offered in it until there is advice.
         may_work: Clear it to leave the cores to other work.
     """
 

@@ -69,8 +69,9 @@ class View:
                 for name, text in now.classes.items()
             ],
             "statuses": {status: statuses[status] for status in (SKIPPED, NO_CLASS)},
-            "asked": self._unseen(chain(self._advice.asked, reversed(random))),
-            "random": self._unseen(random),
+            "asked": self._unseen(chain(self._advice.asked, random)),
+            # From the other end, since the images that were read first have been picked over.
+            "random": self._unseen(reversed(random)),
             "checked": sum(count for mark, count in marks.items() if mark.label and mark.is_held_out),
             "leastChecked": LEAST_CHECKED,
             "accuracy": self._advice.accuracy,

@@ -11,6 +11,7 @@ import requests
 from PIL import Image
 
 import scenejax as sj
+from scenejax.apps.label import learner
 from scenejax.data.labels.tables import read_table
 from tests.cli.test_commands import scenejax
 
@@ -141,3 +142,13 @@ def test_the_command_finds_by_description_and_a_kill_loses_no_label(tmp_path, hu
     assert [(entry.name, entry.label) for entry in read_table(out) if entry.label] == [
         ("chelsea_0.jpg", "chelsea")
     ]
+
+
+def test_the_images_that_are_offered_first_are_read_first(serve, monkeypatch):
+    monkeypatch.setattr(learner.Learner, "_refit", lambda _: None)
+    monkeypatch.setattr(
+        learner.Features, "read", lambda own, rows: read.append(rows) or own.is_waiting.fill(False)
+    )
+    read = []
+    shown = settled(serve().address)
+    assert [image["id"] for image in shown["asked"][:8]] == read[0][:8].tolist()
