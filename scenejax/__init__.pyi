@@ -12,6 +12,7 @@ from .methods.dcnn.stage import DCNN as DCNN
 from .methods.few_labels.stage import FewLabelELM as FewLabelELM
 from .methods.heads.elm import ELM as ELM
 from .methods.heads.svm import SVM as SVM
+from .methods.heads.vote import Vote as Vote
 from .methods.pretrained.backbone import Backbone as Backbone
 from .methods.pretrained.fusion.stage import Fusion as Fusion
 from .methods.restore.filters import CLAHE as CLAHE

@@ -49,6 +49,15 @@ def closing_table(results: dict[str, Any]) -> str:
 def findings(results: dict[str, Any]) -> list[str]:
     """Whether searching and restoring helped, in plain sentences."""
     sentences = []
+    if gain := results.get("fisher_gain"):
+        test = results["test"]
+        sentences += [
+            "The saved model scores {:.1%} (95% interval {:.1%} to {:.1%}). ".format(
+                test["accuracy"], *test["interval"]
+            )
+            + "In it, Fisher vectors vote beside the searched network, which the table shows alone.",
+            paired_verdict("The saved model", "the searched network alone", gain, test["images"]),
+        ]
     if gain := results.get("gain"):
         sentences.append(
             paired_verdict("The searched model", "the start network", gain, results["test"]["images"])

@@ -17,33 +17,62 @@ from scenejax.data import Data
 from scenejax.data.sets.named import locate
 from scenejax.methods.restore.fidelity import luma_psnr
 from scenejax.methods.restore.srcnn import SRCNN
+from scenejax.methods.sparse.fisher import FisherVectors
 from scenejax.model.evaluation import evaluate, paired_difference
 from scenejax.model.fitted import Model
+from scenejax.model.storage import load, save
+from scenejax.recipes.fisher import with_fisher_vote
 from scenejax.recipes.mpso import MPSORecipe
 from scenejax.report.page import Example
+from scenejax.runtime.hosts import is_first_host
 from scenejax.stages.registry import to_json
 from scenejax.tuning.found import Found
 
 _CROPS = 4
 _MISTAKES = 12
+_NETWORK = "network"
 
 
 @dataclass(frozen=True)
 class MPSOStudy(Study):
+    """The paper's method is `method`.
+
+    Attributes:
+        fisher_gaussians: Fisher vectors with this many Gaussians vote beside the winner, if their held-out
+            score reaches that of its trial. `None` leaves them out, and so does a time budget.
+    """
+
     spans_hosts: ClassVar[bool] = True
 
     method: MPSORecipe = field(default_factory=MPSORecipe)
+    fisher_gaussians: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.method.minutes is not None:
+            object.__setattr__(self, "fisher_gaussians", None)
 
     def check(self) -> None:
+        if self.fisher_gaussians is not None:
+            FisherVectors(self.fisher_gaussians)
         if self.method.restore.photos:
             locate(self.method.restore.photos)
 
     def perform(self, images: Data, parts: Parts, folder: Path) -> Outcome:
         key = jax.random.key(self.seed)
+        if is_first_host() and (folder / _NETWORK).exists():
+            # A run was killed after the vote had taken the place of the search's own model.
+            save(load(folder / _NETWORK), folder / "model", overwrite=True)
         found = self.method.search(key, parts.train, parts.validation, folder)
         began = time.monotonic()
         restoration, crops = _restoration(key, found, parts.train, parts.test)
-        scores, mistakes = _scores(found, parts.test)
+        model = found.model
+        if self.fisher_gaussians is not None:
+            data = parts.train.join(parts.validation)
+            model = with_fisher_vote(key, model, data, self.fisher_gaussians, found.score)
+        if model is not found.model:
+            save(found.model, folder / _NETWORK, overwrite=True)
+            save(model, folder / "model", overwrite=True)
+        scores, mistakes = _scores(found, model, parts.test)
         seconds = found.seconds + time.monotonic() - began
         results = {"seconds": seconds, **scores, "restoration": restoration, "search": found.to_json()}
         return results, partial(mpso_page, crops=crops, mistakes=mistakes)
@@ -52,19 +81,22 @@ class MPSOStudy(Study):
         return closing_table(results)
 
 
-def _scores(found: Found, test: Data) -> tuple[dict[str, Any], list[Example]]:
+def _scores(found: Found, saved: Model, test: Data) -> tuple[dict[str, Any], list[Example]]:
     def method(model: Model, accuracy: float, interval: tuple[float, float]) -> dict[str, Any]:
         stages = {name: to_json(stage) for name, stage in model.pipeline.parts}
         return {"accuracy": accuracy, "interval": interval, "stages": stages}
 
     winner = evaluate(found.model, test)
-    scores: dict[str, Any] = {"test": winner.to_json(), "by_kind": accuracy_by_kind(winner)}
+    final = winner if saved is found.model else evaluate(saved, test)
+    scores: dict[str, Any] = {"test": final.to_json(), "by_kind": accuracy_by_kind(final)}
+    if final is not winner:
+        scores["fisher_gain"] = paired_difference(final, winner)._asdict()
     scores["methods"] = {"mpso": method(found.model, winner.accuracy, winner.interval)}
     if found.baseline is not None:
         start = evaluate(found.baseline, test)
         scores["methods"]["start_network"] = method(found.baseline, start.accuracy, start.interval)
         scores["gain"] = paired_difference(winner, start)._asdict()
-    return scores, examples(winner, test, winner.mistakes(_MISTAKES))
+    return scores, examples(final, test, final.mistakes(_MISTAKES))
 
 
 def _restoration(key: jax.Array, found: Found, train: Data, test: Data) -> tuple[dict[str, Any], list[Crops]]:

@@ -20,6 +20,7 @@ _PLAIN = {
     "FisherVectors": "The patches are summed up by how they differ from usual ones (Fisher vectors).",
     "Topics": "Each part is also described as a mixture of topics (PLSA).",
     "Normalize": "",
+    "Vote": "The scores of the classifiers are averaged.",
 }
 
 

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +14,9 @@ import pytest
 import scenejax as sj
 from experiments.common.flags import parse_flags
 from experiments.common.schema import to_study
+from experiments.mpso import study as mpso_study
 from experiments.mpso.study import MPSOStudy
+from scenejax.recipes.fisher import with_fisher_vote
 
 ROOT = Path(__file__).parents[2]
 CLASSES = ("<script>alert(1)", "$x_$", "森林")
@@ -78,6 +81,22 @@ def test_the_run_folder_is_whole_and_its_model_repeats_the_figure(finished):
     assert f"{accuracy:.1%}" in process.stdout
     assert re.search(r"left, best \d", process.stderr)
     assert re.search(r"should take about [\d.]+ minutes", process.stderr)
+
+
+def test_the_vote_is_the_saved_model_also_after_a_kill(command, finished, tmp_path, monkeypatch):
+    shutil.copytree(finished[0], folder := tmp_path / "run")
+    (folder / "config.json").unlink()
+    monkeypatch.setattr(mpso_study, "with_fisher_vote", lambda *given: with_fisher_vote(*given[:-1], 0))
+    voting, alone = study(*command[2:], "--config.fisher_gaussians=4"), sj.load(finished[0] / "model")
+    for _ in range(2):
+        (folder / "results.json").unlink()
+        results = voting.run(folder)
+        assert isinstance(sj.load(folder / "model").head, sj.Vote)
+        assert sj.load(folder / "network").pipeline == alone.pipeline
+    gain = results["test"]["accuracy"] - results["methods"]["mpso"]["accuracy"]
+    assert results["fisher_gain"]["difference"] == pytest.approx(gain)
+    assert "Fisher vectors vote" in voting.summary(results)
+    assert study("--config=configs/15scene.py", "--config.method.minutes=18").fisher_gaussians is None
 
 
 def test_the_report_stands_alone_and_names_stay_text(finished):
