@@ -25,8 +25,8 @@ from scenejax.stages.held_out import groups_per_class
 
 # Each list goes from the quickest to the slowest.
 _REDUCED = [PretrainedRecipe(("dinov2_small",), size=size) for size in (112, 154)]
-_USUAL = [PretrainedRecipe((name,)) for name in ("dinov2_small", "dinov2_base")]
-_ENLARGED = [PretrainedRecipe(("dinov2_base", "densenet201"), flips=flips) for flips in (False, True)]
+_USUAL = [PretrainedRecipe((name,)) for name in ("dinov2_small", SIGLIP)]
+_ENLARGED = [PretrainedRecipe((SIGLIP, "dinov2_base"), flips=flips) for flips in (False, True)]
 _PILOT_IMAGES = 600
 _LEAST_POOL = 100
 _LEAST_GAIN = 0.005

@@ -26,13 +26,13 @@ def chosen(demo, monkeypatch):
 
 
 def test_a_slower_backbone_needs_a_measured_gain(chosen):
-    assert chosen([0.9, 0.95]) == [("dinov2_base", 224)]
+    assert chosen([0.9, 0.95]) == [("siglip2_base", 224)]
     assert chosen([0.9, 0.901]) == chosen([0.999]) == [("dinov2_small", 224)]
-    assert chosen([0.9, 0.95, 0.95], minutes=1e4) == [("dinov2_base", 224)]
+    assert chosen([0.9, 0.95, 0.95], minutes=1e4) == [("siglip2_base", 224)]
 
 
 def test_a_large_set_gets_the_usual_backbone_without_a_pilot(chosen, demo):
-    assert chosen([], train=demo[0]) == [("dinov2_base", 224)]
+    assert chosen([], train=demo[0]) == [("siglip2_base", 224)]
 
 
 def test_few_labels_get_the_backbone_that_knows_names(chosen, stripes):
@@ -40,7 +40,7 @@ def test_few_labels_get_the_backbone_that_knows_names(chosen, stripes):
 
 
 def test_only_a_budget_lets_the_machine_count(chosen, stripes):
-    assert chosen([0.9, 0.95], rate=1e6) == [("dinov2_base", 224)]
+    assert chosen([0.9, 0.95], rate=1e6) == [("siglip2_base", 224)]
     assert chosen([], minutes=1, rate=1e6) == [("dinov2_small", 112)]
     for method in (automatic.sparse, automatic.fusion, automatic.mpso):
         slow, quick = (
