@@ -39,7 +39,7 @@ def python(*arguments: object, **environment: str) -> str:
 
 def fit_ours(images: Path, cache: Path) -> float:
     with tempfile.TemporaryDirectory() as run:
-        python("scenejax", "fit", images, "--out", run, SCENEJAX_CACHE=str(cache))
+        python("scenejax", "fit", images, "--backbone", BACKBONE, "--out", run, SCENEJAX_CACHE=str(cache))
         return json.loads(Path(run, "results.json").read_bytes())["test"]["accuracy"]
 
 
