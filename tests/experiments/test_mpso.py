@@ -85,7 +85,8 @@ def test_the_run_folder_is_whole_and_its_model_repeats_the_figure(finished):
 
 def test_the_vote_is_the_saved_model_also_after_a_kill(command, finished, tmp_path, monkeypatch):
     shutil.copytree(finished[0], folder := tmp_path / "run")
-    (folder / "config.json").unlink()
+    config = json.loads((folder / "config.json").read_bytes())
+    (folder / "config.json").write_text(json.dumps(config | {"fisher_gaussians": 4}))
     monkeypatch.setattr(mpso_study, "with_fisher_vote", lambda *given: with_fisher_vote(*given[:-1], 0))
     voting, alone = study(*command[2:], "--config.fisher_gaussians=4"), sj.load(finished[0] / "model")
     for _ in range(2):

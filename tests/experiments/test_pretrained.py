@@ -46,6 +46,7 @@ def test_the_fusion_papers_whole_protocol_at_a_tiny_size(run, tmp_path, stripes)
     assert not (tmp_path / "checkpoints").exists()
 
 
+@pytest.mark.slow
 def test_the_pretrained_search_repeats_splits_beside_a_linear_probe(run, tmp_path):
     shrunk = ["backbones=('resnet18',)", "size=32", "turns=2", "restore.steps=20", "effort.particles=3"]
     results, _ = run(

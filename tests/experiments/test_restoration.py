@@ -25,6 +25,7 @@ def test_bicubic_on_set5_matches_the_published_figures(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_experiment_scores_a_users_photos_as_scikit_image_does(python, tmp_path):
     (tmp_path / "photos").mkdir()
     Image.fromarray(photo := photos.immunohistochemistry()[:100, :131]).save(tmp_path / "photos/a.png")
@@ -60,6 +61,7 @@ def test_the_experiment_scores_a_users_photos_as_scikit_image_does(python, tmp_p
     )
 
 
+@pytest.mark.slow
 def test_the_quality_experiment_writes_every_row_and_a_model(python, stripes_folder, tmp_path):
     settings = [
         "classifiers=('dcnn',)",

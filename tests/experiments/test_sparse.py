@@ -33,6 +33,7 @@ def arguments(config, source, *more):
     ]
 
 
+@pytest.mark.slow
 def test_the_experiment_compares_every_method(python, stripes_folder, tmp_path):
     process = python(
         "-m", "experiments.sparse", *arguments("15scene_sparse.py", stripes_folder), f"--workdir={tmp_path}"

@@ -112,6 +112,12 @@ STAGES = [
     *((restorer(scale=2), PATCHES, IMAGES) for restorer in (sj.SC, sj.ANR, sj.APlus)),
     *((coder, {"dictionary": ATOMS}, ROWS) for coder in CODERS),
     (sj.Pyramid(), {}, IMAGES),
+    (
+        sj.FisherVectors(),
+        ones(centre=5, projection=(5, 4), weights=2, means=(2, 4), variances=(2, 4)),
+        IMAGES,
+    ),
+    (sj.Vote(), ones(shares=2), ROWS),
     (sj.Topics(), {"topics": ATOMS}, ROWS),
     (sj.Normalize(each_cell=True), {}, ROWS),
     (sj.PCA(), ones(mean=32, components=(32, 5)), ROWS),

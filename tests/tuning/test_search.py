@@ -77,6 +77,7 @@ def test_a_restorer_alone_is_scored_by_psnr(stripes):
     assert 15 < found.score < 40
 
 
+@pytest.mark.slow
 def test_the_accelerators_padded_and_vmapped_path_scores_as_the_plain_one(demo, monkeypatch):
     pipeline = NETWORK.with_settings({"head.kernel": "rbf"})
     space = {"features.width": sj.Int(4, 8, 4), "features.kernel": sj.Int(3, 5, 2)}

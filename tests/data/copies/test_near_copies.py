@@ -109,8 +109,10 @@ def test_near_copies_link_given_groups_and_leave_the_declared_ones(photos):
 
 def test_one_search_serves_any_order_and_check_and_a_damaged_entry_heals(photos, tmp_path, monkeypatch):
     monkeypatch.setenv("SCENEJAX_CACHE", str(tmp_path))
-    searches, search = [], near_copies._search
-    monkeypatch.setattr(near_copies, "_search", lambda thumbnails: searches.append(1) or search(thumbnails))
+    searches, search = [], near_copies.search_thumbnails
+    monkeypatch.setattr(
+        near_copies, "search_thumbnails", lambda thumbnails: searches.append(1) or search(thumbnails)
+    )
     images = [*photos[:3], combined(photos[0], np.random.default_rng(0))]
     assert groups_of(images, 64) == groups_of(images[::-1], 64) == [0, 1, 2, 0]
     found = {f.kind: f.cases for f in sj.data.check(sj.data.from_arrays(images, "aabb", size=64)).findings}

@@ -66,5 +66,6 @@ def test_files_in_the_data_folder_need_no_download(archive, write_classes):
     assert len(sj.data.load("served")) == 3
 
 
+@pytest.mark.slow
 def test_the_content_check_accepts_the_real_15_scene(scenes):
     assert content_digest(Path(os.environ["SCENEJAX_DATA"], "15scene")) == NAMED_SETS["15scene"].content

@@ -41,7 +41,7 @@ def rough_text_tower(monkeypatch):
     vectors = CENTRES[:5] + 2.5 * np.random.default_rng(8).standard_normal((5, 768))
     known = dict(zip(CLASSES, np.float32(vectors), strict=True))
     monkeypatch.setattr(
-        names, "embed_texts", lambda texts, _: np.array([known[t.split()[-1][:-1]] for t in texts])
+        names, "embed_texts", lambda texts, _: np.array([known[t.split()[4].rstrip(".")] for t in texts])
     )
 
 
