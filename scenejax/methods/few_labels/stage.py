@@ -18,7 +18,7 @@ from scenejax.methods.few_labels.solving import Labels, learn_labels, learn_pool
 from scenejax.methods.pretrained.trunks.siglip import WIDTH
 from scenejax.ops.kernels import kernel_among, rbf_kernel
 from scenejax.ops.products import exact_matmul
-from scenejax.runtime.batching import padded_length
+from scenejax.runtime.batching import call_padded, padded_length
 from scenejax.runtime.seeding import host_random
 from scenejax.stages.base import Info
 from scenejax.stages.features import flat_rows, standardization, standardized, support_rows
@@ -209,15 +209,16 @@ def _pool_rows(state: PyTree, root: Array, data: Data, gamma: float) -> tuple[np
     """Every row's centred hidden units and its logits by the names, both padded; and the centre."""
     length, on_device = padded_length(len(data)), jax.device_put(state)
     hidden, text = (np.zeros((length, width), np.float32) for width in (len(root), len(data.classes)))
-    for start in range(0, len(data), size := min(length, _ROWS_AT_ONCE)):
-        rows = np.arange(start, min(start + size, len(data)))
-        x = flat_rows(data.take(rows))
-        x = x if len(x) == size else np.pad(x, [(0, size - len(x)), (0, 0)])
+
+    def hidden_and_text(x: np.ndarray) -> Array:
         kernel, logits = _kernel_and_text(on_device, gamma, x)
         # Compiled as one program with a square kernel, this product is thirty times as slow on a CPU.
-        hidden[rows], text[rows] = (
-            np.asarray(part)[: len(rows)] for part in (exact_matmul(kernel, root), logits)
-        )
+        return jnp.concatenate([exact_matmul(kernel, root), logits], 1)
+
+    for start in range(0, len(data), size := min(length, _ROWS_AT_ONCE)):
+        rows = np.arange(start, min(start + size, len(data)))
+        both = call_padded(hidden_and_text, flat_rows(data.take(rows)), size)
+        hidden[rows], text[rows] = np.split(both, [len(root)], 1)
     centre = hidden[: len(data)].mean(0, dtype=np.float64).astype(np.float32)
     hidden[: len(data)] -= centre
     return hidden, text, centre
